@@ -1,0 +1,53 @@
+"""Samples to the bytes that a core takes, and the bytes that it gives to answers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.checks import require
+from ..model.coding import InputCoding
+from .manifest import InputFrame, OutputFrame
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Output frames, decoded. `values` holds scores, or -1 and +1; bits come with no classes."""
+
+    classes: NDArray[np.int64] | None  # [sample]
+    values: NDArray[np.int64]  # [sample, output]
+
+
+def pack_inputs(frame: InputFrame, coding: InputCoding, raw: Any) -> NDArray[np.uint8]:
+    """`[sample, byte]`: each raw sample as whole beats, lowest byte first."""
+    values = (coding.frames(raw) if frame.raw else coding.encode(raw)).reshape(-1, frame.elements)
+    if frame.raw:
+        low = -(1 << frame.element_bits - 1) if frame.signed else 0
+        high = low + (1 << frame.element_bits) - 1
+        require(
+            ((values >= low) & (values <= high) & (values % 1 == 0)).all(),
+            f"this core takes raw whole numbers from {low} to {high}; the data holds others",
+        )
+        values = values.astype(np.int32)
+    bits = np.zeros((len(values), frame.beats * frame.width), np.uint8)
+    used = bits[:, : frame.elements * frame.element_bits]
+    for bit in range(frame.element_bits):
+        used[:, bit :: frame.element_bits] = (
+            values > 0 if frame.element_bits == 1 else values >> bit & 1
+        )
+    return np.packbits(bits, axis=1, bitorder="little")
+
+
+def unpack_outputs(frame: OutputFrame, data: NDArray[np.uint8]) -> Answers:
+    """Decode `[sample, byte]` output frames."""
+    bits = np.unpackbits(data, axis=1, bitorder="little")
+    fields = bits[:, frame.class_bits :][:, : frame.elements * frame.element_bits]
+    if not frame.class_bits:
+        return Answers(None, 2 * fields.astype(np.int64) - 1)
+    places = 1 << np.arange(frame.element_bits)
+    places[-1] *= -1
+    return Answers(
+        bits[:, : frame.class_bits] @ (1 << np.arange(frame.class_bits)),
+        fields.reshape(-1, frame.elements, frame.element_bits) @ places,
+    )
