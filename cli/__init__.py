@@ -1,0 +1,1 @@
+"""The commands, their output, the report, and the flows that join the other folders."""
