@@ -1,0 +1,167 @@
+"""Counting on a mapped, flat Yosys netlist: cells, LUT sites and levels of logic."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+Cell = Mapping[str, Any]  # as in Yosys's JSON
+Depth = tuple[int, int]  # LUT levels, carry chains
+
+_FLIP_FLOP = re.compile(r"SB_DFF\w*|TRELLIS_FF|DFF\w*|FD[RSCP]E(_1)?")
+_DSP = re.compile(r"SB_MAC16|MULT\w+|DSP48E1")
+_BLOCK_RAM = re.compile(r"SB_RAM40_4K\w*|P?DPW?16KD|(SP|SDPB?|DPB?|pROM)(X9B?)?|RAMB36E1")
+_SMALL_LUT = re.compile(r"LUT[1-5]|INV")
+_LUT = re.compile(r"(SB_)?LUT\d|INV")
+_FREE_MUX = re.compile(r"MUXF[78]|PFUMX|L6MUX21|MUX2_LUT\d")
+_XC7_SITES = {
+    **dict.fromkeys(["INV", "LUT1", "LUT2", "LUT3", "LUT4", "LUT5", "LUT6", "LUT6_2"], 1),
+    **dict.fromkeys(["SRL16E", "SRLC16E", "SRLC32E", "RAM32X1S", "RAM64X1S"], 1),
+    **dict.fromkeys(["RAM32X1D", "RAM64X1D", "RAM128X1S"], 2),
+    **dict.fromkeys(["RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"], 4),
+}
+# Memories in LUTs are read without a clock, through these address ports.
+_READ_PORTS = {
+    "TRELLIS_DPR16X4": "RAD",
+    "RAM16SDP": "RAD",
+    "RAM32M": "ADDR",
+    "RAM64M": "ADDR",
+    "RAM": ("A", "DPRA"),
+    "SRL": "A",
+}
+_PAIR_INPUTS = 5
+_PAIR_FANOUT = 256  # nets with more readers are not searched for partners, to stay linear
+
+_WIRE: Depth = (0, 0)
+_LEVEL: Depth = (1, 0)
+_CHAIN: Depth = (0, 1)
+_LEVEL_AND_CHAIN: Depth = (1, 1)
+
+
+def flip_flops(types: Mapping[str, int]) -> int:
+    return _count(types, _FLIP_FLOP)
+
+
+def dsps(types: Mapping[str, int]) -> int:
+    return _count(types, _DSP)
+
+
+def block_rams(types: Mapping[str, int]) -> float:
+    """Blocks of the family's size; on xc7 that is 36 Kbit, so a RAMB18 is a half."""
+    return _count(types, _BLOCK_RAM) + types.get("RAMB18E1", 0) / 2
+
+
+def xc7_sites(types: Mapping[str, int]) -> int:
+    """Physical LUT6 sites, those of LUT RAMs and shift registers included."""
+    return sum(_XC7_SITES.get(name, 0) * count for name, count in types.items())
+
+
+def lut_pairs(cells: Sequence[Cell]) -> int:
+    """How many pairs of xc7 LUTs could share a site, having at most five inputs between them.
+
+    The matching is greedy: the widest LUTs choose first, and take the widest partner.
+    """
+    luts = [frozenset(_bits(cell, "input")) for cell in cells if _SMALL_LUT.fullmatch(cell["type"])]
+    luts.sort(key=len, reverse=True)
+    readers = defaultdict(set)
+    for index, inputs in enumerate(luts):
+        for net in inputs:
+            readers[net].add(index)
+    free = set(range(len(luts)))
+    for index, inputs in enumerate(luts):
+        if index not in free:
+            continue
+        near = {n for net in inputs if len(readers[net]) <= _PAIR_FANOUT for n in readers[net]}
+        fits = [n for n in (near & free) - {index} if len(inputs | luts[n]) <= _PAIR_INPUTS]
+        if fits:
+            free -= {index, min(fits)}
+    # What is left pairs without any input in common.
+    sizes = sorted(len(luts[index]) for index in free)
+    pairs, low, high = (len(luts) - len(free)) // 2, 0, len(sizes) - 1
+    while low < high:
+        if sizes[low] + sizes[high] <= _PAIR_INPUTS:
+            pairs, low = pairs + 1, low + 1
+        high -= 1
+    return pairs
+
+
+def logic_depth(cells: Sequence[Cell]) -> Depth:
+    """The most LUTs, and the most carry chains, on any path between registers or ports."""
+    successors = defaultdict(list)
+    waiting: Counter[int] = Counter()
+    for cell in cells:
+        for sources, targets, cost in _paths(cell):
+            for target in _nets(targets):
+                for source in _nets(sources):
+                    successors[source].append((target, cost))
+                    waiting[target] += 1
+    depths = {net: _WIRE for net in successors if not waiting[net]}
+    ready = list(depths)
+    while ready:
+        net = ready.pop()
+        levels, chains = depths[net]
+        for target, cost in successors.get(net, ()):
+            known = depths.get(target, _WIRE)
+            depths[target] = (max(known[0], levels + cost[0]), max(known[1], chains + cost[1]))
+            waiting[target] -= 1
+            if not waiting[target]:
+                ready.append(target)
+    levels, chains = map(max, zip(_WIRE, *depths.values(), _WIRE, strict=True))
+    return levels, chains
+
+
+def _paths(cell: Cell) -> Iterator[tuple[list[Any], list[Any], Depth]]:
+    """The unclocked paths through a cell: input bits, the output bits they reach, and the cost."""
+    kind: str = cell["type"]
+
+    def ports(*names: str) -> list[Any]:
+        return [bit for name in names for bit in cell["connections"].get(name, ())]
+
+    if _LUT.fullmatch(kind):
+        yield _bits(cell, "input"), _bits(cell, "output"), _LEVEL
+    elif _FREE_MUX.fullmatch(kind):
+        yield _bits(cell, "input"), _bits(cell, "output"), _WIRE
+    elif kind == "LUT6_2":
+        yield ports("I0", "I1", "I2", "I3", "I4"), ports("O5", "O6"), _LEVEL
+        yield ports("I5"), ports("O6"), _LEVEL
+    elif kind == "SB_CARRY":
+        yield ports("I0", "I1"), ports("CO"), _CHAIN
+        yield ports("CI"), ports("CO"), _WIRE
+    elif kind == "ALU":
+        yield ports("I0", "I1", "I3"), ports("SUM", "COUT"), _LEVEL_AND_CHAIN
+        yield ports("CIN"), ports("SUM", "COUT"), _WIRE
+    elif kind == "CCU2C":
+        yield ports("A0", "B0", "C0", "D0"), ports("S0", "S1", "COUT"), _LEVEL_AND_CHAIN
+        yield ports("A1", "B1", "C1", "D1"), ports("S1", "COUT"), _LEVEL_AND_CHAIN
+        yield ports("CIN"), ports("S0", "S1", "COUT"), _WIRE
+    elif kind == "CARRY4":
+        sums, carries = ports("O"), ports("CO")
+        yield ports("CI"), sums + carries, _WIRE
+        yield ports("CYINIT"), sums + carries, _CHAIN
+        for place, (select, data) in enumerate(zip(ports("S"), ports("DI"), strict=True)):
+            yield [select], sums[place:] + carries[place:], _CHAIN
+            yield [data], sums[place + 1 :] + carries[place:], _CHAIN
+    elif kind not in ("RAMB18E1", "RAMB36E1"):
+        prefixes = next((p for name, p in _READ_PORTS.items() if kind.startswith(name)), ())
+        address = [port for port in cell["connections"] if port.startswith(prefixes)]
+        yield ports(*address), _bits(cell, "output"), _LEVEL
+
+
+def _bits(cell: Cell, direction: str) -> list[int]:
+    return _nets(
+        [
+            bit
+            for port, bits in cell["connections"].items()
+            if cell["port_directions"][port] == direction
+            for bit in bits
+        ]
+    )
+
+
+def _nets(bits: list[Any]) -> list[int]:
+    """Leaves out constants, which Yosys writes as text."""
+    return [bit for bit in bits if isinstance(bit, int)]
+
+
+def _count(types: Mapping[str, int], pattern: re.Pattern[str]) -> int:
+    return sum(count for name, count in types.items() if pattern.fullmatch(name))
