@@ -1,0 +1,166 @@
+"""`load_data`: any source as a training part and a test part."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import require
+from ..errors import InputError
+from . import columns
+from .classes import class_indices, class_names
+from .opening import open_source
+from .samples import UNKNOWN_CLASS, Data, Samples
+from .selection import Indices, stratified_split
+from .source import Part, Source
+from .table import Table, listed
+
+
+def load_data(
+    source: Any,
+    *,
+    label: str | None = None,
+    drop: str | Iterable[str] = (),
+    test: Any = None,
+    test_fraction: float = 0.2,
+    seed: int = 0,
+) -> Data:
+    """Read a named set, a path, `(x, y)` arrays or a torch `Dataset` for training.
+
+    The test part is `test`, else the source's own, else a seeded, stratified `test_fraction`.
+    `label` names a table's column of classes, and `drop` the columns to leave out.
+    """
+    require(
+        0 < test_fraction < 1, f"the test fraction must be between 0 and 1, not {test_fraction}"
+    )
+    dropped = [drop] if isinstance(drop, str) else list(drop)
+    opened = open_source(source)
+    held_out = None if test is None else open_source(test)
+    if isinstance(opened, Table) and not isinstance(held_out, Source):
+        data = _from_table(opened, held_out, label, dropped, test_fraction, seed)
+    elif isinstance(opened, Source) and not isinstance(held_out, Table):
+        require(
+            label is None and not dropped,
+            f"--label and --drop name a table's columns, and {opened.name} is not a table",
+        )
+        data = _from_arrays(opened, held_out, test_fraction, seed)
+    else:
+        raise InputError("the training and test data must both be tables, or neither")
+    require(len(data.test), f"{data.name} has too few samples of each class to set any aside")
+    return data
+
+
+def _as_frames(x: NDArray[Any]) -> NDArray[Any]:
+    if x.ndim == 4:
+        channel_first = x.shape[1] in (1, 3) and x.shape[2] > 1 and x.shape[3] > 4
+        square_or_colour = x.shape[1] == 3 or x.shape[2] == x.shape[3]
+        return x.transpose(0, 2, 3, 1) if channel_first and square_or_colour else x
+    return x[..., None] if x.ndim == 3 else x.reshape(len(x), 1, 1, -1)
+
+
+def _labels_of(name: str, part: Part | None) -> tuple[Part, NDArray[Any]]:
+    if part is None:
+        raise InputError(f"{name} has a test part only, so there is nothing to train on")
+    if part.labels is None:
+        raise InputError(
+            f"{name} has no labels; give x and y in an .npz, images in a folder for each class, "
+            "or a table"
+        )
+    return part, part.labels
+
+
+def _test_indices(
+    name: object, labels: NDArray[Any], titles: Any, names: tuple[str, ...]
+) -> NDArray[np.int64]:
+    y = class_indices(labels, titles, names)
+    unknown = np.unique(labels[y == UNKNOWN_CLASS]).astype(str).tolist()
+    require(
+        not unknown,
+        f"{name} has the class {listed(unknown)}, which the training data lacks "
+        f"(it has {listed(names)})",
+    )
+    return y
+
+
+def _from_arrays(source: Source, held_out: Source | None, fraction: float, seed: int) -> Data:
+    main, labels = _labels_of(source.name, source.main)
+    names = class_names(labels, source.titles)
+    y = class_indices(labels, source.titles, names)
+    train = Samples(_as_frames(main.x), y, f"the training part of {source.name}", main.origins)
+    remarks = []
+    if main.x.ndim == 4 and train.x.shape != main.x.shape:
+        remarks.append(f"samples of shape {main.x.shape[1:]} are read as channel, height, width")
+    description = f"the test part of {source.name}"
+    if held_out is None and (source.test is None or source.test.labels is None):
+        kept, held = stratified_split(y, fraction, seed)
+        train, test = train.take(kept), replace(train.take(held), description=description)
+    else:
+        other = held_out or source
+        part, labels = _labels_of(other.name, other.test or other.main)
+        y = _test_indices(f"the test part of {other.name}", labels, other.titles, names)
+        test = Samples(_as_frames(part.x), y, f"the test part of {other.name}", part.origins)
+        require(
+            test.x.shape[1:] == train.x.shape[1:],
+            f"training samples have shape {train.x.shape[1:]}, but test samples {test.x.shape[1:]}",
+        )
+    return Data(train, test, names, source.name, remarks=tuple(remarks))
+
+
+def _labelled_rows(table: Table, label: str, remarks: list[str]) -> tuple[Indices, NDArray[Any]]:
+    labels = columns.labels(table, table.column(label))
+    rows = np.flatnonzero(labels != "")
+    if blank := len(labels) - len(rows):
+        first = table.lines[np.argmax(labels == "")]
+        remarks.append(
+            f"rows of {table.path.name} left out for want of a label: {blank:,}, from line {first}"
+        )
+    require(len(rows), f"column {label!r} of {table.path} is empty")
+    return rows, labels[rows]
+
+
+def _from_table(
+    table: Table,
+    held_out: Table | None,
+    label: str | None,
+    drop: list[str],
+    fraction: float,
+    seed: int,
+) -> Data:
+    label = columns.obvious_label(table) if label is None else table.column(label)
+    remarks = [f"the classes are in column {label!r}"]
+    if table.header_line > 1:
+        remarks.append(f"the column names are on line {table.header_line}")
+    rows, labels = _labelled_rows(table, label, remarks)
+    names = class_names(labels, {})
+    y = class_indices(labels, {}, names)
+    if held_out is None:
+        kept, held = stratified_split(y, fraction, seed)
+        parts = [(table, rows[kept], y[kept]), (table, rows[held], y[held])]
+    else:
+        test_rows, labels = _labelled_rows(held_out, label, remarks)
+        test_y = _test_indices(held_out.path, labels, {}, names)
+        parts = [(table, rows, y), (held_out, test_rows, test_y)]
+
+    unused = {label, *map(table.column, drop)}
+    fitted = []
+    for name in (name for name in table.names if name not in unused):
+        if columns.is_row_number(table, name):
+            remarks.append(f"column {name!r} only numbers the rows, and is left out")
+        elif column := columns.fit_column(table, name, parts[0][1]):
+            fitted.append(column)
+        else:
+            remarks.append(f"column {name!r} is empty, and is left out")
+    require(fitted, f"{table.path} has no columns to learn from beside {label!r}")
+    if text := [column.name for column in fitted if column.categories]:
+        remarks.append(f"columns read as categories: {listed(text)}")
+
+    samples = []
+    for kind, (own, chosen, classes) in zip(("training", "test"), parts, strict=True):
+        x, unseen = columns.encode(own, fitted, chosen)
+        remarks += unseen
+        description = f"the {kind} part of {own.path.name}"
+        samples.append(Samples(x, classes, description, own.lines[chosen]))
+    train, test = samples
+    return Data(train, test, names, table.path.name, tuple(fitted), label, tuple(remarks))

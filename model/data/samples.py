@@ -1,0 +1,65 @@
+"""Raw samples with their labels, as training and the checks take them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..coding import Column
+from .overlap import sketch
+
+UNKNOWN_CLASS = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """A batch of raw samples. A label that the network cannot give is `UNKNOWN_CLASS`."""
+
+    x: NDArray[Any]  # [sample, height, width, channel]
+    y: NDArray[np.int64] | None = None  # class indices
+    description: str = "samples"
+    origins: NDArray[Any] | None = None  # each sample's line, file name or index in its source
+    includes_training: bool = False
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, indices: NDArray[np.intp]) -> "Samples":
+        return replace(
+            self,
+            x=self.x[indices],
+            y=None if self.y is None else self.y[indices],
+            origins=indices if self.origins is None else self.origins[indices],
+        )
+
+    def accuracy(self, classes: ArrayLike) -> float | None:
+        """The fraction of `classes` that equal the labels, or None without labels."""
+        return None if self.y is None else float(np.mean(np.asarray(classes) == self.y))
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Labelled samples in a training and a test part. Only a table has `columns` and a `label`.
+
+    `remarks` tells the user what was done to the source, such as rows left out.
+    """
+
+    train: Samples
+    test: Samples
+    class_names: tuple[str, ...]
+    name: str = "data"
+    columns: tuple[Column, ...] = ()
+    label: str | None = None
+    remarks: tuple[str, ...] = field(default=())
+
+    def notes(self) -> dict[str, Any]:
+        """The entries of `Network.notes` by which `samples_for` recognises this data."""
+        return {
+            "data": {
+                "name": self.name,
+                "label": self.label,
+                "range": [float(self.train.x.min()), float(self.train.x.max())],
+                "sketch": sketch(self.train.x),
+            }
+        }
