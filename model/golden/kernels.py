@@ -1,0 +1,238 @@
+"""The compiled loops that run a `Program`. They hold no lock, so threads can share a batch."""
+
+import contextlib
+import functools
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from .program import COUNT, MULTIPLY, POOL, Coder, Program
+from .vectors import (
+    CELL_BITS,
+    CELL_SHIFT,
+    LANES,
+    STEPS_BEFORE_OVERFLOW,
+    add_counts,
+    add_mismatches,
+    add_products,
+    load,
+    load_word,
+    no_counts,
+    no_sums,
+    peek,
+    scale_and_add,
+    store,
+    store_signs,
+)
+
+# Only `run` allocates, so its helpers can do without reference counts, which are atomic.
+_helper = register_jitable(_nrt=False, error_model="numpy")
+_inner = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
+
+
+@_helper
+def _code(coder: Coder, raw: Any, values: Any) -> None:
+    """One sample's coded values."""
+    steps, low, step = coder.steps, coder.low, coder.step
+    channels, count = len(coder.sources), steps.shape[1]
+    if channels == 0:
+        for index in range(len(raw)):
+            values[index] = -1 if raw[index] < peek(steps, index) else 1
+    for channel in range(channels):
+        target = np.uint64(channel)
+        for index in range(coder.sources[channel], len(raw), coder.raw_channels):
+            value, level = peek(raw, index), 0
+            if raw.itemsize == 1:
+                level = np.uint16(peek(steps, channel * count + int(value)))
+            else:
+                half = (count + 1) >> 1
+                while half:
+                    level += half * (value >= peek(steps, channel * count + level + half - 1))
+                    half >>= 1
+            values[target] = low + step * level
+            target += np.uint64(channels)
+
+
+@_helper
+def _place(program: Program, values: Any, strips: Any, pairs: Any, sample: int) -> None:
+    """Put coded values in the first layer's frame."""
+    stage = program.stages[0]
+    for position in range(stage.positions):
+        source = program.rows[position].source
+        target = program.rows[sample * stage.positions + position].target
+        if program.stages[1].kind == MULTIPLY:
+            pixel = pairs[target >> 1 :]
+            for channel in range(stage.channels):
+                pixel[channel] = peek(values, source + channel)
+        else:
+            for first in range(0, stage.channels, LANES):
+                used = min(LANES, stage.channels - first)
+                store_signs(strips, target + first // CELL_BITS, load(values, source + first), used)
+
+
+@_inner
+def _count_four(strips: Any, rows: Any, taps: Any, weights: Any) -> Any:
+    """The mismatches of four rows, which share each load of weights."""
+    at_a, at_b, at_c, at_d = rows[0].source, rows[1].source, rows[2].source, rows[3].source
+    cells_a, cells_b, cells_c, cells_d = strips[at_a:], strips[at_b:], strips[at_c:], strips[at_d:]
+    sums_a = sums_b = sums_c = sums_d = no_sums()
+    for start in range(0, len(taps), STEPS_BEFORE_OVERFLOW):
+        a = b = c = d = no_counts()
+        for index in range(start, min(start + STEPS_BEFORE_OVERFLOW, len(taps))):
+            tap, lanes = peek(taps, index), load(weights, index * LANES)
+            a = add_mismatches(a, lanes, peek(cells_a, tap))
+            b = add_mismatches(b, lanes, peek(cells_b, tap))
+            c = add_mismatches(c, lanes, peek(cells_c, tap))
+            d = add_mismatches(d, lanes, peek(cells_d, tap))
+        sums_a, sums_b = add_counts(sums_a, a), add_counts(sums_b, b)
+        sums_c, sums_d = add_counts(sums_c, c), add_counts(sums_d, d)
+    return sums_a, sums_b, sums_c, sums_d
+
+
+@_inner
+def _count(strips: Any, source: int, taps: Any, weights: Any) -> Any:
+    sums = no_sums()
+    for start in range(0, len(taps), STEPS_BEFORE_OVERFLOW):
+        counts = no_counts()
+        for index in range(start, min(start + STEPS_BEFORE_OVERFLOW, len(taps))):
+            cell = peek(strips, source + peek(taps, index))
+            counts = add_mismatches(counts, load(weights, index * LANES), cell)
+        sums = add_counts(sums, counts)
+    return sums
+
+
+@_inner
+def _multiply(strips: Any, source: int, taps: Any, weights: Any) -> Any:
+    sums = no_sums()
+    for index in range(len(taps)):
+        sums = add_products(sums, weights, 4 * index * LANES, strips, source + peek(taps, index))
+    return sums
+
+
+@_inner
+def _finish(
+    strips: Any, stage: Any, row: Any, first: int, sums: Any, biases: Any, scoring: bool
+) -> None:
+    excess = scale_and_add(sums, stage.scale, load(biases, stage.biases + first), row.offset)
+    if scoring:
+        store(strips, row.target + 4 * first, excess)
+    else:
+        used = min(LANES, stage.channels - first)
+        store_signs(strips, row.target + first // CELL_BITS, excess, used)
+
+
+@_helper
+def _neurons(program: Program, stage: Any, rows: Any, strips: Any, scoring: bool) -> None:
+    """One group of neurons at a time, so that its weights stay in the nearest cache."""
+    taps, biases = program.taps[stage.taps : stage.taps + stage.tap_count], program.biases
+    in_fours = len(rows) // 4 * 4 if stage.kind == COUNT else 0
+    neuron_bytes = len(taps) * (1 if stage.kind == COUNT else 4)
+    for first in range(0, stage.channels, LANES):
+        weights = program.weights[stage.weights + first * neuron_bytes :]
+        for index in range(0, in_fours, 4):
+            four = rows[index:]
+            a, b, c, d = _count_four(strips, four, taps, weights)
+            _finish(strips, stage, four[0], first, a, biases, scoring)
+            _finish(strips, stage, four[1], first, b, biases, scoring)
+            _finish(strips, stage, four[2], first, c, biases, scoring)
+            _finish(strips, stage, four[3], first, d, biases, scoring)
+        for index in range(in_fours, len(rows)):
+            if stage.kind == COUNT:
+                sums = _count(strips, rows[index].source, taps, weights)
+            else:
+                sums = _multiply(strips, rows[index].source, taps, weights)
+            _finish(strips, stage, rows[index], first, sums, biases, scoring)
+
+
+@_helper
+def _pool(program: Program, stage: Any, rows: Any, strips: Any) -> None:
+    """AND is OR with its inputs and output inverted."""
+    for cell in range(0, -(-stage.channels // CELL_BITS), 8):
+        invert = load_word(program.weights, stage.weights + cell)
+        for index in range(len(rows)):
+            source, found = rows[index].source + cell, 0
+            for tap in range(stage.taps, stage.taps + stage.tap_count):
+                found |= load_word(strips, source + peek(program.taps, tap)) ^ invert
+            store(strips, rows[index].target + cell, found ^ invert)
+
+
+@_helper
+def _unpack(stage: Any, rows: Any, strips: Any, bits: Any, start: int) -> None:
+    for sample in range(len(bits)):
+        for position in range(stage.positions):
+            cells = rows[sample * stage.positions + position].target
+            pixel = bits[sample, start + position * stage.channels :]
+            for channel in range(stage.channels):
+                cell = peek(strips, cells + channel // CELL_BITS)
+                pixel[channel] = 2 * (cell >> channel % CELL_BITS + CELL_SHIFT & 1) - 1
+
+
+@_helper
+def _score(program: Program, rows: Any, words: Any, scores: Any, classes: Any) -> None:
+    for sample in range(len(rows)):
+        best, highest = 0, -(2**31)
+        for index in range(scores.shape[1]):
+            score = peek(words, (rows[sample].target >> 2) + index)
+            if len(program.table):
+                score = program.table[index, score - program.table_start]
+            scores[sample, index] = score
+            best = index if score > highest else best
+            highest = max(score, highest)
+        classes[sample] = best
+
+
+def _make_run(source_hash: int) -> Any:
+    def run(
+        program: Program, coder: Coder, raw: Any, scores: Any, classes: Any, bits: Any, shown: int
+    ) -> None:
+        """Fill in `scores` and `classes`, and `bits` with the outputs from stage `shown` on."""
+        _ = source_hash
+        blank, stages = program.blank, program.stages
+        strips = np.empty(min(len(raw), program.block) * len(blank), np.uint8)
+        for start in range(0, len(strips), len(blank)):
+            strip = strips[start:]
+            for index in range(len(blank)):
+                strip[index] = blank[index]
+        pairs, words = strips.view(np.int16), strips.view(np.int32)
+        values = np.empty(stages[0].positions * stages[0].channels + LANES, np.int16)
+        for start in range(0, len(raw), program.block):
+            stop, written = min(start + program.block, len(raw)), 0
+            for sample in range(start, stop):
+                _code(coder, raw[sample], values)
+                _place(program, values, strips, pairs, sample - start)
+            for index in range(1, len(stages)):
+                stage = stages[index]
+                rows = program.rows[stage.rows : stage.rows + (stop - start) * stage.positions]
+                scoring = index == len(stages) - 1 and scores.shape[1] > 0
+                if stage.kind == POOL:
+                    _pool(program, stage, rows, strips)
+                else:
+                    _neurons(program, stage, rows, strips, scoring)
+                if scoring:
+                    _score(program, rows, words, scores[start:stop], classes[start:stop])
+                elif index >= shown:
+                    _unpack(stage, rows, strips, bits[start:stop], written)
+                    written += stage.positions * stage.channels
+
+    return run
+
+
+@functools.cache
+def _dispatcher() -> Any:
+    # numba's cache notices a change to this file or to a closure, but not to the files imported.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    dispatcher = numba.njit(nogil=True)(_make_run(zlib.crc32(sources)))
+    with contextlib.suppress(RuntimeError):  # neither the package nor the user's cache is writable
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def compile_run(program: Program, coder: Coder, dtype: np.dtype[Any]) -> Any:
+    """The machine code for raw values of `dtype`. It trusts that arrays are in C order."""
+    shapes = ((dtype, 2), (np.int32, 2), (np.int64, 1), (np.int8, 2))
+    arrays = [np.empty((1,) * dimensions, kind) for kind, dimensions in shapes]
+    return _dispatcher().compile(tuple(map(numba.typeof, (program, coder, *arrays, 0))))

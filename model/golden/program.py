@@ -1,0 +1,251 @@
+"""A network laid out for the kernels: packed weights, and addresses in place of geometry.
+
+Every sample has a strip of working memory that holds the padded input frame of each layer.
+A *row* is one window of one sample, and a *tap* is the offset of one cell within a window, so
+dense layers, convolutions and pools are all the same walk over rows and taps.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import Shape
+from ..coding import InputCoding, Levels
+from ..layers import NO_PADDING, Conv, Layer, Pool
+from ..network import Network
+from .vectors import CELL_BITS, CELL_SHIFT, LANES, ZERO_CELL
+
+INPUT, COUNT, MULTIPLY, POOL = range(4)
+GROUP_BYTES = LANES // CELL_BITS
+CACHE_BYTES = 2**18  # for the strips of the samples that go through a layer together
+MOST_SAMPLES = 64
+
+# `rows`, `taps`, `weights` and `biases` are where the stage's part of those arrays starts.
+_FIELDS = "kind positions channels rows taps tap_count weights biases scale"
+STAGE = np.dtype([(name, np.int64) for name in _FIELDS.split()])
+# A window's `excess` is `scale * sum + bias + offset`.
+ROW = np.dtype([("source", np.int64), ("target", np.int64), ("offset", np.int64)])
+
+
+class Program(NamedTuple):
+    stages: NDArray[Any]  # the input, then each layer
+    rows: NDArray[Any]  # by stage: [sample of a block, position]
+    taps: NDArray[np.int32]
+    weights: NDArray[np.uint8]  # by stage: [group of neurons, tap, lane]
+    biases: NDArray[np.int32]
+    blank: NDArray[np.uint8]  # a strip with its padding filled in
+    table: NDArray[np.int32]  # the score table, or empty
+    table_start: int
+    block: int  # samples that go through a layer together
+
+
+class Coder(NamedTuple):
+    """An input coding for one type of raw value. A level `n` is stored as `low + step * n`."""
+
+    sources: NDArray[np.int32]  # empty if the coding is one comparison a raw value
+    steps: NDArray[Any]  # [channel, threshold]; for bytes with sources, [channel, byte] of levels
+    raw_channels: int
+    low: int
+    step: int
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """Where a layer's padded input lies in a strip. `pad` is one pixel of padding."""
+
+    start: int
+    shape: Shape
+    padding: tuple[int, int, int, int]
+    pad: NDArray[np.uint8]
+
+    @property
+    def addresses(self) -> NDArray[np.int64]:
+        """`[row, column]` of the padded frame."""
+        height, width = self.shape[0] + sum(self.padding[:2]), self.shape[1] + sum(self.padding[2:])
+        return self.start + len(self.pad) * np.arange(height * width).reshape(height, width)
+
+    @property
+    def inside(self) -> NDArray[np.int64]:
+        top, _, left, _ = self.padding
+        return self.addresses[top : top + self.shape[0], left : left + self.shape[1]].ravel()
+
+
+def _pad_last(values: NDArray[Any], multiple: int) -> NDArray[Any]:
+    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % multiple)])
+
+
+def _nibbles(bits: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    whole = _pad_last(bits, CELL_BITS).view(np.uint8)
+    nibbles: NDArray[np.uint8] = np.bitwise_or.reduce(
+        [whole[..., bit::CELL_BITS] << bit for bit in range(CELL_BITS)]
+    )
+    return nibbles
+
+
+def _pixel(bits: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    return (_nibbles(_pad_last(bits, LANES)) << CELL_SHIFT).astype(np.uint8)
+
+
+def _centre(levels: Levels) -> int:
+    """What is taken off integer inputs, so that unsigned 16-bit ones fit int16."""
+    return (levels.low + levels.high + 1) // 2
+
+
+def _kind(layer: Layer, levels: Levels) -> int:
+    if isinstance(layer, Pool):
+        return POOL
+    ternary = layer.weights.min() >= -1 and layer.weights.max() <= 1
+    return COUNT if levels.bits == 1 and ternary else MULTIPLY
+
+
+def _pad_pixel(layer: Layer, kind: int, levels: Levels) -> NDArray[np.uint8]:
+    if isinstance(layer, Pool):
+        return _pixel(layer.use_and)
+    channels = layer.weights.shape[3]
+    if kind == MULTIPLY:
+        values = np.full(channels, layer.pad_value - _centre(levels), np.int16)
+        return _pad_last(values, 2).view(np.uint8)
+    pixel = _pixel(np.full(channels, layer.pad_value > 0))
+    return pixel if layer.pad_value else np.full_like(pixel, ZERO_CELL)
+
+
+def _by_lane(weights: NDArray[Any]) -> NDArray[np.uint8]:
+    """`[neuron, tap, part]` as the bytes of `[group, tap, lane, part]`."""
+    whole = np.pad(weights, [(0, -len(weights) % LANES), (0, 0), (0, 0)])
+    return whole.reshape(-1, LANES, *weights.shape[1:]).swapaxes(1, 2).ravel().view(np.uint8)
+
+
+class _Work(NamedTuple):
+    """One stage's part of a program, for a single sample."""
+
+    kind: int
+    sources: NDArray[np.int64]
+    taps: NDArray[Any] = np.empty(0, np.int32)
+    weights: NDArray[np.uint8] = np.empty(0, np.uint8)
+    biases: NDArray[Any] = np.empty(0, np.int32)
+    scale: int = 1
+    offsets: Any = 0
+
+
+def _work(layer: Layer, kind: int, frame: _Frame, levels: Levels) -> _Work:
+    addresses = frame.addresses
+    corners = addresses[: len(addresses) - layer.kernel[0] + 1 : layer.stride[0]]
+    corners = corners[:, : addresses.shape[1] - layer.kernel[1] + 1 : layer.stride[1]].ravel()
+    pixels = addresses[: layer.kernel[0], : layer.kernel[1]].reshape(-1, 1) - frame.start
+    if isinstance(layer, Pool):
+        return _Work(kind, corners, pixels.ravel(), frame.pad)
+    thresholds = layer.thresholds[:, 0]
+    if kind == MULTIPLY:
+        pairs = _pad_last(layer.weights.astype(np.int16), 2).reshape(layer.neurons, -1, 2)
+        taps = (pixels + np.arange(0, len(frame.pad), 4)).ravel()
+        biases = _centre(levels) * layer.matrix.sum(1, dtype=np.int64) - thresholds
+        return _Work(kind, corners, taps, _by_lane(pairs), biases)
+    # A zero weight is the mean of +1 and -1, so a pruned layer walks its window twice.
+    planes = [layer.weights > 0] + ([] if layer.weights.all() else [layer.weights >= 0])
+    cells = np.hstack([_nibbles(plane).reshape(layer.neurons, -1, 1) for plane in planes])
+    taps = (pixels + np.arange(-(-frame.shape[2] // CELL_BITS))).ravel()
+    # The spare bits of a pixel's last cell match the weights' spare bits, unless it is a zero cell.
+    spare = -frame.shape[2] % CELL_BITS
+    counted = _real_pixels(layer, frame.shape) if layer.pad_value == 0 else len(pixels)
+    biases = CELL_BITS * len(taps) - thresholds
+    walks = np.tile(taps, len(planes))
+    return _Work(kind, corners, walks, _by_lane(cells), biases, -2 // len(planes), -spare * counted)
+
+
+def _real_pixels(layer: Conv, shape: Shape) -> NDArray[np.int64]:
+    """For each window, how many of its pixels are not padding."""
+    spans = []
+    for axis, windows in enumerate(layer.output_shape(shape)[:2]):
+        first = np.arange(windows) * layer.stride[axis] - layer.padding[2 * axis]
+        spans.append((first + layer.kernel[axis]).clip(0, shape[axis]) - first.clip(0, shape[axis]))
+    return np.outer(*spans).ravel()
+
+
+def _flatten_input(network: Network) -> tuple[list[Layer], list[Shape]]:
+    """A dense first layer takes its input as one pixel, which leaves no cell part empty."""
+    layers, shapes = list(network.layers), list(network.shapes)
+    first = layers[0]
+    if isinstance(first, Conv) and first.kernel == shapes[0][:2] and not any(first.padding):
+        layers[0] = replace(first, weights=first.weights.reshape(first.neurons, 1, 1, -1))
+        shapes[0] = (1, 1, math.prod(shapes[0]))
+    return layers, shapes
+
+
+def _aligned(parts: list[NDArray[np.uint8]]) -> NDArray[np.uint8]:
+    """The parts joined, starting on a cache line."""
+    size = sum(map(len, parts))
+    room = np.empty(size + LANES, np.uint8)
+    return np.concatenate(parts, out=room[-room.ctypes.data % LANES :][:size])
+
+
+def lay_out(network: Network) -> Program:
+    layers, shapes = _flatten_input(network)
+    works = [_Work(INPUT, shapes[0][2] * np.arange(shapes[0][0] * shapes[0][1]))]
+    frames: list[_Frame] = []
+    blanks: list[NDArray[np.uint8]] = []
+    for index, layer in enumerate(layers):
+        levels = network.input_levels(index)
+        kind = _kind(layer, levels)
+        pad = _pad_pixel(layer, kind, levels)
+        frames.append(_Frame(sum(map(len, blanks)), shapes[index], layer.padding, pad))
+        blanks.append(np.tile(pad, frames[-1].addresses.size))
+        works.append(_work(layer, kind, frames[-1], levels))
+    groups = -(-shapes[-1][2] // LANES)
+    pad = np.zeros(groups * (GROUP_BYTES if network.scores is None else 4 * LANES), np.uint8)
+    frames.append(_Frame(sum(map(len, blanks)), shapes[-1], NO_PADDING, pad))
+    blank = np.concatenate([*blanks, np.tile(pad, frames[-1].addresses.size)])
+
+    block = min(MOST_SAMPLES, CACHE_BYTES // len(blank) // 4 * 4) or 1
+    strips = len(blank) * np.arange(block)[:, None]
+    rows = [np.empty((block, len(work.sources)), ROW) for work in works]
+    for part, work, frame in zip(rows, works, frames, strict=True):
+        part["source"] = strips + work.sources
+        part["target"] = strips + frame.inside
+        part["offset"] = work.offsets
+    parts: dict[str, list[NDArray[Any]]] = {
+        "rows": [part.ravel() for part in rows],
+        "taps": [work.taps.astype(np.int32) for work in works],
+        "weights": [_pad_last(work.weights, LANES) for work in works],
+        "biases": [_pad_last(work.biases.astype(np.int32), LANES) for work in works],
+    }
+    stages = np.empty(len(works), STAGE)
+    for name, arrays in parts.items():
+        stages[name] = np.cumsum([0, *map(len, arrays[:-1])])
+    stages[["kind", "positions", "channels", "tap_count", "scale"]] = [
+        (work.kind, len(work.sources), shape[2], len(work.taps), work.scale)
+        for work, shape in zip(works, shapes, strict=True)
+    ]
+    table = None if network.scores is None else network.scores.table
+    return Program(
+        stages=stages,
+        rows=np.concatenate(parts["rows"]),
+        taps=np.concatenate(parts["taps"]),
+        weights=_aligned(parts["weights"]),
+        biases=np.concatenate(parts["biases"]),
+        blank=blank,
+        table=np.empty((0, 0), np.int32) if table is None else table.copy(),
+        table_start=0 if network.scores is None else network.scores.table_start,
+        block=block,
+    )
+
+
+def make_coder(coding: InputCoding, dtype: np.dtype[Any]) -> Coder:
+    """The coder for raw values of uint8, float32 or float64."""
+    sources, steps, levels = coding.sources.copy(), coding.thresholds, coding.levels
+    if levels.bits == 1 and np.array_equal(sources, np.arange(coding.raw_shape[2])):
+        sources, steps = sources[:0], np.tile(steps.ravel(), (1, math.prod(coding.shape[:2])))
+    if dtype == np.uint8:
+        typed = np.ceil(steps).clip(0, 256).astype(np.int16)
+        if len(sources):
+            crossed = np.zeros((len(steps), 257), np.uint16)
+            np.add.at(crossed, (np.arange(len(steps))[:, None], typed), 1)
+            typed = crossed[:, :256].cumsum(1, dtype=np.uint16).view(np.int16)
+    else:
+        with np.errstate(over="ignore"):
+            typed = steps.astype(dtype)
+            # Rounded up, a threshold is reached by exactly the same values of this type.
+            typed = np.where(typed < steps, np.nextafter(typed, dtype.type(np.inf)), typed)
+    return Coder(sources, typed, coding.raw_shape[2], levels.low - _centre(levels), levels.step)
