@@ -4,6 +4,7 @@ import contextlib
 import functools
 import zlib
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -29,7 +30,7 @@ from .vectors import (
     store_signs,
 )
 
-# Only `run` allocates, so its helpers can do without reference counts, which are atomic.
+# Only `_run` allocates, so its helpers can do without reference counts, which are atomic.
 _helper = register_jitable(_nrt=False, error_model="numpy")
 _inner = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
 
@@ -185,47 +186,46 @@ def _score(program: Program, rows: Any, words: Any, scores: Any, classes: Any) -
         classes[sample] = best
 
 
-def _make_run(source_hash: int) -> Any:
-    def run(
-        program: Program, coder: Coder, raw: Any, scores: Any, classes: Any, bits: Any, shown: int
-    ) -> None:
-        """Fill in `scores` and `classes`, and `bits` with the outputs from stage `shown` on."""
-        _ = source_hash
-        blank, stages = program.blank, program.stages
-        strips = np.empty(min(len(raw), program.block) * len(blank), np.uint8)
-        for start in range(0, len(strips), len(blank)):
-            strip = strips[start:]
-            for index in range(len(blank)):
-                strip[index] = blank[index]
-        pairs, words = strips.view(np.int16), strips.view(np.int32)
-        values = np.empty(stages[0].positions * stages[0].channels + LANES, np.int16)
-        for start in range(0, len(raw), program.block):
-            stop, written = min(start + program.block, len(raw)), 0
-            for sample in range(start, stop):
-                _code(coder, raw[sample], values)
-                _place(program, values, strips, pairs, sample - start)
-            for index in range(1, len(stages)):
-                stage = stages[index]
-                rows = program.rows[stage.rows : stage.rows + (stop - start) * stage.positions]
-                scoring = index == len(stages) - 1 and scores.shape[1] > 0
-                if stage.kind == POOL:
-                    _pool(program, stage, rows, strips)
-                else:
-                    _neurons(program, stage, rows, strips, scoring)
-                if scoring:
-                    _score(program, rows, words, scores[start:stop], classes[start:stop])
-                elif index >= shown:
-                    _unpack(stage, rows, strips, bits[start:stop], written)
-                    written += stage.positions * stage.channels
-
-    return run
+def _run(
+    program: Program, coder: Coder, raw: Any, scores: Any, classes: Any, bits: Any, shown: int
+) -> None:
+    """Fill in `scores` and `classes`, and `bits` with the outputs from stage `shown` on."""
+    blank, stages = program.blank, program.stages
+    strips = np.empty(min(len(raw), program.block) * len(blank), np.uint8)
+    for start in range(0, len(strips), len(blank)):
+        strip = strips[start:]
+        for index in range(len(blank)):
+            strip[index] = blank[index]
+    pairs, words = strips.view(np.int16), strips.view(np.int32)
+    values = np.empty(stages[0].positions * stages[0].channels + LANES, np.int16)
+    for start in range(0, len(raw), program.block):
+        stop, written = min(start + program.block, len(raw)), 0
+        for sample in range(start, stop):
+            _code(coder, raw[sample], values)
+            _place(program, values, strips, pairs, sample - start)
+        for index in range(1, len(stages)):
+            stage = stages[index]
+            rows = program.rows[stage.rows : stage.rows + (stop - start) * stage.positions]
+            scoring = index == len(stages) - 1 and scores.shape[1] > 0
+            if stage.kind == POOL:
+                _pool(program, stage, rows, strips)
+            else:
+                _neurons(program, stage, rows, strips, scoring)
+            if scoring:
+                _score(program, rows, words, scores[start:stop], classes[start:stop])
+            elif index >= shown:
+                _unpack(stage, rows, strips, bits[start:stop], written)
+                written += stage.positions * stage.channels
 
 
 @functools.cache
-def _dispatcher() -> Any:
-    # numba's cache notices a change to this file or to a closure, but not to the files imported.
+def _dispatcher(dtype_name: str) -> Any:
+    # numba names its cache files after the function. It misses changes to imported files, and two
+    # processes that add different signatures at once can mix them up, so the name tells both.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    dispatcher = numba.njit(nogil=True)(_make_run(zlib.crc32(sources)))
+    function = FunctionType(_run.__code__, globals())
+    function.__qualname__ = f"run_{dtype_name}_{zlib.crc32(sources):08x}"
+    dispatcher = numba.njit(nogil=True)(function)
     with contextlib.suppress(RuntimeError):  # neither the package nor the user's cache is writable
         dispatcher.enable_caching()
     return dispatcher
@@ -235,4 +235,8 @@ def compile_run(program: Program, coder: Coder, dtype: np.dtype[Any]) -> Any:
     """The machine code for raw values of `dtype`. It trusts that arrays are in C order."""
     shapes = ((dtype, 2), (np.int32, 2), (np.int64, 1), (np.int8, 2))
     arrays = [np.empty((1,) * dimensions, kind) for kind, dimensions in shapes]
-    return _dispatcher().compile(tuple(map(numba.typeof, (program, coder, *arrays, 0))))
+    signature = tuple(map(numba.typeof, (program, coder, *arrays, 0)))
+    dispatcher = _dispatcher(dtype.name)
+    with contextlib.suppress(OSError):  # on a full disk the code is compiled, just not kept
+        dispatcher.compile(signature)
+    return dispatcher.compile(signature)
