@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from .program import COUNT, MULTIPLY, POOL, Coder, Program
+from .program import COUNT_SHORT, MULTIPLY, POOL, Coder, Program
 from .vectors import (
     CELL_BITS,
     CELL_SHIFT,
@@ -23,9 +23,11 @@ from .vectors import (
     load,
     load_word,
     no_counts,
+    no_short_sums,
     no_sums,
     peek,
     scale_and_add,
+    shorten,
     store,
     store_signs,
 )
@@ -35,7 +37,7 @@ _helper = register_jitable(_nrt=False, error_model="numpy")
 _inner = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
 
 
-@_helper
+@_inner
 def _code(coder: Coder, raw: Any, values: Any) -> None:
     """One sample's coded values."""
     steps, low, step = coder.steps, coder.low, coder.step
@@ -59,20 +61,26 @@ def _code(coder: Coder, raw: Any, values: Any) -> None:
 
 
 @_helper
-def _place(program: Program, values: Any, strips: Any, pairs: Any, sample: int) -> None:
-    """Put coded values in the first layer's frame."""
-    stage = program.stages[0]
-    for position in range(stage.positions):
-        source = program.rows[position].source
-        target = program.rows[sample * stage.positions + position].target
-        if program.stages[1].kind == MULTIPLY:
-            pixel = pairs[target >> 1 :]
-            for channel in range(stage.channels):
-                pixel[channel] = peek(values, source + channel)
-        else:
-            for first in range(0, stage.channels, LANES):
-                used = min(LANES, stage.channels - first)
-                store_signs(strips, target + first // CELL_BITS, load(values, source + first), used)
+def _take(program: Program, coder: Coder, raw: Any, values: Any, strips: Any, pairs: Any) -> None:
+    """Code a block of samples into the first layer's frames."""
+    positions, channels = program.stages[0].positions, program.stages[0].channels
+    integers, whole = program.stages[1].kind == MULTIPLY, channels // LANES * LANES
+    for sample in range(len(raw)):
+        _code(coder, raw[sample], values)
+        for position in range(positions):
+            source = position * channels
+            target = program.rows[np.uint64(sample * positions + position)].target
+            if integers:
+                for channel in range(channels):
+                    store(pairs, (target >> 1) + channel, peek(values, source + channel))
+                continue
+            for first in range(0, whole, LANES):
+                store_signs(
+                    strips, target + first // CELL_BITS, load(values, source + first), LANES
+                )
+            if whole < channels:
+                last = load(values, source + whole)
+                store_signs(strips, target + whole // CELL_BITS, last, channels - whole)
 
 
 @_inner
@@ -80,7 +88,7 @@ def _count_four(strips: Any, rows: Any, taps: Any, weights: Any) -> Any:
     """The mismatches of four rows, which share each load of weights."""
     at_a, at_b, at_c, at_d = rows[0].source, rows[1].source, rows[2].source, rows[3].source
     cells_a, cells_b, cells_c, cells_d = strips[at_a:], strips[at_b:], strips[at_c:], strips[at_d:]
-    sums_a = sums_b = sums_c = sums_d = no_sums()
+    sums_a = sums_b = sums_c = sums_d = no_short_sums()
     for start in range(0, len(taps), STEPS_BEFORE_OVERFLOW):
         a = b = c = d = no_counts()
         for index in range(start, min(start + STEPS_BEFORE_OVERFLOW, len(taps))):
@@ -114,39 +122,34 @@ def _multiply(strips: Any, source: int, taps: Any, weights: Any) -> Any:
     return sums
 
 
-@_inner
-def _finish(
-    strips: Any, stage: Any, row: Any, first: int, sums: Any, biases: Any, scoring: bool
-) -> None:
-    excess = scale_and_add(sums, stage.scale, load(biases, stage.biases + first), row.offset)
-    if scoring:
-        store(strips, row.target + 4 * first, excess)
-    else:
-        used = min(LANES, stage.channels - first)
-        store_signs(strips, row.target + first // CELL_BITS, excess, used)
-
-
 @_helper
 def _neurons(program: Program, stage: Any, rows: Any, strips: Any, scoring: bool) -> None:
     """One group of neurons at a time, so that its weights stay in the nearest cache."""
-    taps, biases = program.taps[stage.taps : stage.taps + stage.tap_count], program.biases
-    in_fours = len(rows) // 4 * 4 if stage.kind == COUNT else 0
-    neuron_bytes = len(taps) * (1 if stage.kind == COUNT else 4)
+    taps, scale = program.taps[stage.taps : stage.taps + stage.tap_count], stage.scale
+    integers = stage.kind == MULTIPLY
+    in_fours = len(rows) // 4 * 4 if stage.kind == COUNT_SHORT else 0
     for first in range(0, stage.channels, LANES):
-        weights = program.weights[stage.weights + first * neuron_bytes :]
+        weights = program.weights[stage.weights + first * len(taps) * (4 if integers else 1) :]
+        biases = load(program.biases, stage.biases + first)
+        cell, used = first // CELL_BITS, min(LANES, stage.channels - first)
+        short_biases = shorten(biases)
         for index in range(0, in_fours, 4):
             four = rows[index:]
-            a, b, c, d = _count_four(strips, four, taps, weights)
-            _finish(strips, stage, four[0], first, a, biases, scoring)
-            _finish(strips, stage, four[1], first, b, biases, scoring)
-            _finish(strips, stage, four[2], first, c, biases, scoring)
-            _finish(strips, stage, four[3], first, d, biases, scoring)
+            counts = _count_four(strips, four, taps, weights)
+            for which in range(4):
+                signs = scale_and_add(counts[which], scale, short_biases, four[which].offset)
+                store_signs(strips, four[which].target + cell, signs, used)
         for index in range(in_fours, len(rows)):
-            if stage.kind == COUNT:
-                sums = _count(strips, rows[index].source, taps, weights)
+            row = rows[index]
+            if integers:
+                sums = _multiply(strips, row.source, taps, weights)
             else:
-                sums = _multiply(strips, rows[index].source, taps, weights)
-            _finish(strips, stage, rows[index], first, sums, biases, scoring)
+                sums = _count(strips, row.source, taps, weights)
+            excess = scale_and_add(sums, scale, biases, row.offset)
+            if scoring:
+                store(strips, row.target + 4 * first, excess)
+            else:
+                store_signs(strips, row.target + cell, excess, used)
 
 
 @_helper
@@ -174,12 +177,13 @@ def _unpack(stage: Any, rows: Any, strips: Any, bits: Any, start: int) -> None:
 
 @_helper
 def _score(program: Program, rows: Any, words: Any, scores: Any, classes: Any) -> None:
+    table, count = program.table, scores.shape[1]
     for sample in range(len(rows)):
-        best, highest = 0, -(2**31)
-        for index in range(scores.shape[1]):
-            score = peek(words, (rows[sample].target >> 2) + index)
-            if len(program.table):
-                score = program.table[index, score - program.table_start]
+        excesses, best, highest = rows[sample].target >> 2, 0, -(2**31)
+        for index in range(count):
+            score = peek(words, excesses + index)
+            if len(table):
+                score = peek(table, index * table.shape[1] + score - program.table_start)
             scores[sample, index] = score
             best = index if score > highest else best
             highest = max(score, highest)
@@ -200,9 +204,7 @@ def _run(
     values = np.empty(stages[0].positions * stages[0].channels + LANES, np.int16)
     for start in range(0, len(raw), program.block):
         stop, written = min(start + program.block, len(raw)), 0
-        for sample in range(start, stop):
-            _code(coder, raw[sample], values)
-            _place(program, values, strips, pairs, sample - start)
+        _take(program, coder, raw[start:stop], values, strips, pairs)
         for index in range(1, len(stages)):
             stage = stages[index]
             rows = program.rows[stage.rows : stage.rows + (stop - start) * stage.positions]

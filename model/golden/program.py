@@ -18,7 +18,8 @@ from ..layers import NO_PADDING, Conv, Layer, Pool
 from ..network import Network
 from .vectors import CELL_BITS, CELL_SHIFT, LANES, ZERO_CELL
 
-INPUT, COUNT, MULTIPLY, POOL = range(4)
+# Kinds of stage. COUNT_SHORT needs only the sign of each excess, and finds it in 16 bits.
+INPUT, COUNT, COUNT_SHORT, MULTIPLY, POOL = range(5)
 GROUP_BYTES = LANES // CELL_BITS
 CACHE_BYTES = 2**18  # for the strips of the samples that go through a layer together
 MOST_SAMPLES = 64
@@ -130,7 +131,7 @@ class _Work(NamedTuple):
     offsets: Any = 0
 
 
-def _work(layer: Layer, kind: int, frame: _Frame, levels: Levels) -> _Work:
+def _work(layer: Layer, kind: int, frame: _Frame, levels: Levels, scoring: bool) -> _Work:
     addresses = frame.addresses
     corners = addresses[: len(addresses) - layer.kernel[0] + 1 : layer.stride[0]]
     corners = corners[:, : addresses.shape[1] - layer.kernel[1] + 1 : layer.stride[1]].ravel()
@@ -151,6 +152,9 @@ def _work(layer: Layer, kind: int, frame: _Frame, levels: Levels) -> _Work:
     spare = -frame.shape[2] % CELL_BITS
     counted = _real_pixels(layer, frame.shape) if layer.pad_value == 0 else len(pixels)
     biases = CELL_BITS * len(taps) - thresholds
+    span = 2 * CELL_BITS * len(taps) + spare * len(pixels)  # the most that is taken off a bias
+    if not scoring and span < 2**15:
+        kind, biases = COUNT_SHORT, biases.clip(-1, span)
     walks = np.tile(taps, len(planes))
     return _Work(kind, corners, walks, _by_lane(cells), biases, -2 // len(planes), -spare * counted)
 
@@ -183,7 +187,7 @@ def _aligned(parts: list[NDArray[np.uint8]]) -> NDArray[np.uint8]:
 
 def lay_out(network: Network) -> Program:
     layers, shapes = _flatten_input(network)
-    works = [_Work(INPUT, shapes[0][2] * np.arange(shapes[0][0] * shapes[0][1]))]
+    works = [_Work(INPUT, np.zeros(shapes[0][0] * shapes[0][1], np.int64))]
     frames: list[_Frame] = []
     blanks: list[NDArray[np.uint8]] = []
     for index, layer in enumerate(layers):
@@ -192,7 +196,8 @@ def lay_out(network: Network) -> Program:
         pad = _pad_pixel(layer, kind, levels)
         frames.append(_Frame(sum(map(len, blanks)), shapes[index], layer.padding, pad))
         blanks.append(np.tile(pad, frames[-1].addresses.size))
-        works.append(_work(layer, kind, frames[-1], levels))
+        scoring = network.scores is not None and index == len(layers) - 1
+        works.append(_work(layer, kind, frames[-1], levels, scoring))
     groups = -(-shapes[-1][2] // LANES)
     pad = np.zeros(groups * (GROUP_BYTES if network.scores is None else 4 * LANES), np.uint8)
     frames.append(_Frame(sum(map(len, blanks)), shapes[-1], NO_PADDING, pad))

@@ -1,7 +1,7 @@
 """Vectors of 64 lanes for numba, which LLVM lowers to whatever SIMD the CPU has.
 
 One lane is one neuron. Bits travel in *cells*: a byte that holds four of them, shifted left by
-one, or `ZERO_CELL` for four zeros. A vector of weights holds four bits a lane, unshifted.
+two, or `ZERO_CELL` for four zeros. A vector of weights holds four bits a lane, unshifted.
 No function here checks bounds.
 """
 
@@ -14,7 +14,7 @@ from numba.extending import intrinsic, models, register_model
 
 LANES = 64
 CELL_BITS = 4
-CELL_SHIFT = 1  # a cell times eight, which x86 addressing does for free, is its table's offset
+CELL_SHIFT = 2  # a cell times eight, which x86 addressing does for free, is its table's offset
 ZERO_CELL = 1 << CELL_BITS + CELL_SHIFT
 STEPS_BEFORE_OVERFLOW = 255 // CELL_BITS
 
@@ -33,7 +33,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.llvm)
 
 
-_BYTES, _SUMS = Vector(8), Vector(32)
+_BYTES, _SHORT_SUMS, _SUMS = Vector(8), Vector(16), Vector(32)
 
 
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -117,6 +117,11 @@ def no_counts(context: Any, builder: Any) -> Any:
     return _constant(_I8, [0] * LANES)
 
 
+@_operation(_SHORT_SUMS)
+def no_short_sums(context: Any, builder: Any) -> Any:
+    return _constant(_I16, [0] * LANES)
+
+
 @_operation(_SUMS)
 def no_sums(context: Any, builder: Any) -> Any:
     return _constant(_I32, [0] * LANES)
@@ -138,14 +143,13 @@ def _look_up_mismatches(builder: Any, weights: Any, cell: Any) -> Any:
     """AVX2 has no popcount. The cell picks a table instead, which the weights index: one shuffle
     then does the XOR and the count of 128 bits, where LLVM's popcount takes three and a half steps.
     """
-    counts = [(bits ^ weight).bit_count() for bits in range(16) for weight in range(16)]
+    counts = [(bits ^ lane % 16).bit_count() for bits in range(16) for lane in range(32)]
     tables = cgutils.global_constant(
-        builder, "mismatches", cgutils.make_bytearray(bytes(counts + [CELL_BITS // 2] * 16))
+        builder, "mismatches", cgutils.make_bytearray(bytes(counts + [CELL_BITS // 2] * 32))
     )
-    tables.align = 16
-    offset = builder.mul(builder.zext(cell, _I64), _I64(16 >> CELL_SHIFT))
-    table = _load(builder, builder.bitcast(tables, _I8.as_pointer()), offset, _I8, 16)
-    table = _pick(builder, table, [*range(16)] * 2)
+    tables.align = 32
+    offset = builder.mul(builder.zext(cell, _I64), _I64(32 >> CELL_SHIFT))
+    table = _load(builder, builder.bitcast(tables, _I8.as_pointer()), offset, _I8, 32)
     low, high = (
         _call(builder, "llvm.x86.avx2.pshuf.b", table, _pick(builder, weights, range(at, at + 32)))
         for at in (0, 32)
@@ -153,7 +157,7 @@ def _look_up_mismatches(builder: Any, weights: Any, cell: Any) -> Any:
     return _pick(builder, low, range(LANES), high)
 
 
-@_operation(_SUMS)
+@_operation(lambda sums, counts: sums)
 def add_counts(context: Any, builder: Any, sums: Any, counts: Any) -> Any:
     return builder.add(sums, builder.zext(counts, sums.type))
 
@@ -171,12 +175,18 @@ def add_products(
     return builder.add(sums, builder.add(even, odd))
 
 
-@_operation(_SUMS)
+@_operation(_SHORT_SUMS)
+def shorten(context: Any, builder: Any, sums: Any) -> Any:
+    return builder.trunc(sums, _SHORT_SUMS.llvm)
+
+
+@_operation(lambda sums, *others: sums)
 def scale_and_add(
     context: Any, builder: Any, sums: Any, scale: Any, biases: Any, offset: Any
 ) -> Any:
-    scaled = builder.mul(sums, _splat(builder, scale, _I32))
-    return builder.add(builder.add(scaled, biases), _splat(builder, offset, _I32))
+    lane = sums.type.element
+    scaled = builder.mul(sums, _splat(builder, scale, lane))
+    return builder.add(builder.add(scaled, biases), _splat(builder, offset, lane))
 
 
 @_operation(types.none)
