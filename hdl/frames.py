@@ -19,8 +19,8 @@ class Answers:
     values: NDArray[np.int64]  # [sample, output]
 
 
-def pack_inputs(frame: InputFrame, coding: InputCoding, raw: Any) -> NDArray[np.uint8]:
-    """`[sample, byte]`: each raw sample as whole beats, lowest byte first."""
+def input_elements(frame: InputFrame, coding: InputCoding, raw: Any) -> NDArray[Any]:
+    """`[sample, element]`: the values that the core takes for each raw sample."""
     values = (coding.frames(raw) if frame.raw else coding.encode(raw)).reshape(-1, frame.elements)
     if frame.raw:
         low = -(1 << frame.element_bits - 1) if frame.signed else 0
@@ -29,7 +29,12 @@ def pack_inputs(frame: InputFrame, coding: InputCoding, raw: Any) -> NDArray[np.
             ((values >= low) & (values <= high) & (values % 1 == 0)).all(),
             f"this core takes raw whole numbers from {low} to {high}; the data holds others",
         )
-        values = values.astype(np.int32)
+        return values.astype(np.int32)
+    return values
+
+
+def pack_elements(frame: InputFrame, values: NDArray[Any]) -> NDArray[np.uint8]:
+    """`[sample, byte]`: each sample's elements as whole beats, lowest byte first."""
     bits = np.zeros((len(values), frame.beats * frame.width), np.uint8)
     used = bits[:, : frame.elements * frame.element_bits]
     for bit in range(frame.element_bits):
@@ -37,6 +42,11 @@ def pack_inputs(frame: InputFrame, coding: InputCoding, raw: Any) -> NDArray[np.
             values > 0 if frame.element_bits == 1 else values >> bit & 1
         )
     return np.packbits(bits, axis=1, bitorder="little")
+
+
+def pack_inputs(frame: InputFrame, coding: InputCoding, raw: Any) -> NDArray[np.uint8]:
+    """`[sample, byte]`: each raw sample as the core takes it."""
+    return pack_elements(frame, input_elements(frame, coding, raw))
 
 
 def unpack_outputs(frame: OutputFrame, data: NDArray[np.uint8]) -> Answers:

@@ -1,0 +1,198 @@
+"""The buffer before a stage: it regroups beats, absorbs bursts, and replays a frame."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from numpy.typing import NDArray
+
+from .families import Area, Fabric
+from .parts import Cycle, delay, flag_line, index_bits, pick, select, select_area, select_clocks
+from .storage import Storage, choose_ram
+from .streams import Regroup, link
+
+RELEASE_CLOCKS = 2  # from a word's last take until its place can be claimed again
+
+
+@dataclass(frozen=True)
+class BufferPlan:
+    """A ring of at least `words` words. Each frame is read `passes` times over.
+
+    With `immediate`, data is there in the clock of its take, as an output port needs.
+    """
+
+    regroup: Regroup
+    fabric: Fabric
+    words: int = 1
+    passes: int = 1
+    immediate: bool = False
+
+    @cached_property
+    def storage(self) -> Storage:
+        width = self.regroup.word_width
+        return choose_ram(width, self.words, self.fabric, clocked=not self.immediate)
+
+    @property
+    def has_short_words(self) -> bool:
+        return self.regroup.line_beats % self.regroup.word_beats != 0
+
+    @property
+    def commit_clocks(self) -> int:
+        """From a word's last beat until it can be taken."""
+        return 1 + self.has_short_words
+
+    @property
+    def read_clocks(self) -> int:
+        """From a take until its data. A lone register holds a word for two clocks past release."""
+        if self.immediate:
+            return 0
+        slicing = select_clocks(self.regroup.word_takes, self.fabric)
+        return 2 + slicing if self.storage.depth > 1 else max(2, 1 + slicing)
+
+    @cached_property
+    def area(self) -> Area:
+        regroup, family, depth = self.regroup, self.fabric.family, self.storage.depth
+        area = self.storage.area + family.area(4 + 2 * index_bits(depth + 1), 4 + index_bits(depth))
+        gathered = regroup.word_beats - 1 + self.has_short_words
+        area += family.area(loose=gathered * regroup.source.width)
+        area += family.counter_area(regroup.word_beats)
+        if self.has_short_words:
+            area += family.counter_area(regroup.line_beats) * 2
+            area += family.area(regroup.word_beats, loose=regroup.word_beats)
+        area += family.counter_area(regroup.word_takes) + family.counter_area(regroup.line_takes)
+        area += family.counter_area(depth) * 2 + family.counter_area(self.passes)
+        if self.passes > 1 and regroup.words > 1:
+            area += family.area(index_bits(depth) + 2, index_bits(depth), loose=index_bits(depth))
+        area += select_area(regroup.target.width, regroup.word_takes, self.fabric)
+        return area + family.area(loose=2 * index_bits(regroup.word_takes))
+
+
+def _tokens(m: Module, name: str, start: int, most: int, given: Value, taken: Value) -> Value:
+    """Whether any token is left. The count is kept less one, so that its sign is the answer."""
+    level = Signal(range(-1, most), name=name, init=start - 1)
+    with m.If(given ^ taken):
+        m.d.sync += level.eq(level + Mux(given, 1, -1))
+    return ~level[-1]
+
+
+def _word_ends(m: Module, name: str, line: int, word: int, step: Value) -> tuple[Value, ...]:
+    """For each step: its index in the word, whether it ends the word, and whether the line."""
+    in_line = Cycle(m, line, step, f"{name}_in_line")
+    if word == line:
+        return in_line.value, in_line.last, in_line.last
+    short = in_line.last if line % word else Const(0)
+    in_word = Cycle(m, word, step, f"{name}_in_word", restart=(short, 0))
+    return in_word.value, in_word.last | short, in_line.last
+
+
+def _gather(word: Value, places: NDArray[np.int64]) -> Value:
+    """The bits of `word` at `places`, where -1 gives zero."""
+    follows = np.where(places[:-1] < 0, places[1:] < 0, places[1:] == places[:-1] + 1)
+    runs = np.split(places, np.flatnonzero(~follows) + 1)
+    return Cat(Const(0, len(r)) if r[0] < 0 else word[int(r[0]) : int(r[-1]) + 1] for r in runs)
+
+
+class Buffer(wiring.Component):
+    """`take`, only while `ready`, gives the next beat on `data`, `plan.read_clocks` later.
+
+    `line_end` is high while the next take is the last of its line.
+    """
+
+    def __init__(self, plan: BufferPlan) -> None:
+        self._plan = plan
+        super().__init__(
+            {
+                "i": In(link(plan.regroup.source.width)),
+                "take": In(1),
+                "ready": Out(1),
+                "line_end": Out(1),
+                "data": Out(plan.regroup.target.width),
+            }
+        )
+
+    def _assemble(self, m: Module) -> tuple[Value, Value]:
+        """Whole words, and the clocks at which there is one."""
+        regroup, beats = self._plan.regroup, self._plan.regroup.word_beats
+        _, closes, _ = _word_ends(m, "beat", regroup.line_beats, beats, self.i.valid)
+        if not self._plan.has_short_words:
+            earlier = Signal((beats - 1) * len(self.i.data), reset_less=True)
+            word = Cat(earlier, self.i.data)
+            with m.If(self.i.valid):
+                m.d.sync += earlier.eq(word[len(self.i.data) :])
+            return word, self.i.valid & closes
+        parts = [Signal.like(self.i.data, name="part", reset_less=True) for _ in range(beats)]
+        turn = Signal(beats, init=1)  # one-hot
+        with m.If(self.i.valid):
+            m.d.sync += turn.eq(Mux(closes, 1, turn << 1))
+            for index, part in enumerate(parts):
+                with m.If(turn[index]):
+                    m.d.sync += part.eq(self.i.data)
+                if index >= regroup.line_beats % beats:
+                    with m.If(turn[0]):
+                        m.d.sync += part.eq(0)  # or a short word would keep the last one's bits
+        return Cat(parts), flag_line(m, self.i.valid & closes, 1, "whole")[1]
+
+    def _replay_address(self, m: Module, finished: Value, last_pass: Value) -> Value:
+        """An address that goes back to its frame's first word after each pass but the last."""
+        depth = self._plan.storage.depth
+        advance = flag_line(m, finished, 1, "advance")[1]
+        frame_end = delay(m, self.line_end, 1, "frame_end")
+        again = delay(m, ~last_pass, 1, "again")
+        address, start = Signal(range(depth), name="read_address"), Signal(range(depth))
+        following = Mux(address == depth - 1, 0, address + 1) if depth & depth - 1 else address + 1
+        with m.If(advance):
+            m.d.sync += address.eq(Mux(frame_end & again, start, following))
+            with m.If(frame_end & ~again):
+                m.d.sync += start.eq(following)
+        return address
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        plan, regroup, depth = self._plan, self._plan.regroup, self._plan.storage.depth
+
+        word, write = self._assemble(m)
+        index, closes, line_end = _word_ends(
+            m, "take", regroup.line_takes, regroup.word_takes, self.take
+        )
+        passes = Cycle(m, plan.passes, self.take & line_end, "pass")
+        first_pass, finished = passes.within(0, 1), self.take & closes
+        released = flag_line(m, finished & passes.last, 1, "released")
+        filled = _tokens(m, "filled", 0, depth, write, finished & first_pass)
+        m.d.comb += [self.ready.eq(filled | ~first_pass), self.line_end.eq(line_end)]
+
+        _, completes, _ = _word_ends(
+            m, "claim", regroup.line_beats, regroup.word_beats, self.i.claim
+        )
+        free = _tokens(m, "free", depth, depth, released[1], self.i.claim & completes)
+        m.d.comb += self.i.room.eq(free | ~completes)
+
+        # Addresses follow the takes by a clock, which keeps them out of the handshake's path.
+        lag = int(not plan.immediate)
+        if depth == 1:
+            stored = Signal(len(word), reset_less=True)
+            with m.If(write):
+                m.d.sync += stored.eq(word)
+        else:
+            m.submodules.memory = memory = plan.storage.memory()
+            writer, reader = memory.write_port(), memory.read_port(domain="sync" if lag else "comb")
+            if plan.passes > 1 and regroup.words > 1:
+                address = self._replay_address(m, finished, passes.last)
+            else:
+                address = Cycle(m, depth, released[lag], "read_address").value
+            m.d.comb += [
+                writer.addr.eq(Cycle(m, depth, write, "write_address").value),
+                writer.data.eq(word),
+                writer.en.eq(write),
+                reader.addr.eq(address),
+            ]
+            stored = reader.data
+        slices = [_gather(stored, places) for places in regroup.wiring()]
+        if plan.immediate:
+            m.d.comb += self.data.eq(pick(slices, index)[0])
+        else:
+            index = delay(m, index, 1 + (depth > 1), "slice")
+            m.d.comb += self.data.eq(select(m, slices, index, plan.fabric, "slice_data"))
+        return m

@@ -1,0 +1,222 @@
+"""The forms that one stage can take within a number of clocks a frame."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from ..model.checks import Shape
+from ..model.coding import InputCoding
+from ..model.layers import NO_PADDING, Padding, Pair, Pool, window_grid
+from .buffer import BufferPlan
+from .coder import Coder, raw_levels
+from .families import Area, Fabric
+from .folded import Folded
+from .neurons import Neurons
+from .parts import ceil_div, words_of
+from .pooling import Pooling
+from .raster import Axis, Raster
+from .stage import StagePlan, Work
+from .storage import loaded_rom
+from .streams import Regroup, Stream
+from .unrolled import Unrolled
+from .walks import Replay, Slide
+
+MAX_PRODUCTS = 1 << 22  # a clock, in one layer: several times what the largest chips hold
+WINDOW_COUNTS_TRIED = 3
+FOLDINGS_KEPT = 6
+PIPELINE_CLOCKS = 14  # roughly from a claim to its release, for guessing depths
+
+Choices = Callable[[Stream], Iterator[StagePlan]]
+
+
+def rough_area(work: Work) -> Area:
+    return work.rough_area if isinstance(work, Unrolled) else work.area
+
+
+@lru_cache(maxsize=1 << 10)
+def _even_parts(count: int) -> list[int]:
+    """Every size of part that is the smallest for its number of parts, in ascending order."""
+    few = range(1, math.isqrt(count) + 2)
+    return sorted(
+        {ceil_div(count, n) for n in few} | {ceil_div(count, ceil_div(count, n)) for n in few}
+    )
+
+
+def _divisors(count: int) -> list[int]:
+    small = [n for n in range(1, math.isqrt(count) + 1) if count % n == 0]
+    return sorted({*small, *(count // n for n in small)})
+
+
+def _rasters(
+    shape: Shape, kernel: Pair, stride: Pair, padding: Padding, clocks: int
+) -> list[Raster]:
+    """The narrowest ways through a frame that are quick enough, and the whole frame at once."""
+    outputs = window_grid(shape, kernel, stride, padding)
+    rows, columns = (
+        Axis(shape[i], kernel[i], stride[i], padding[2 * i], outputs[i]) for i in (0, 1)
+    )
+    whole = Raster(*(replace(a, windows=a.outputs, beat=a.size) for a in (rows, columns)))
+    found, tried = {whole: None}, 0
+    for windows in _even_parts(columns.outputs):
+        beats = _divisors(columns.size if windows == columns.outputs else windows * columns.stride)
+        options = [Raster(rows, replace(columns, windows=windows, beat=beat)) for beat in beats]
+        quick = [raster for raster in options if raster.positions <= clocks]
+        # The widest beat leaves most clocks for work, and the narrowest needs the least buffer.
+        found |= dict.fromkeys(quick[:1] + quick[-1:] if windows < columns.outputs else quick[:1])
+        tried += bool(quick)
+        if tried == WINDOW_COUNTS_TRIED:
+            break
+    return list(found)
+
+
+def _sliding(
+    layer: int | None, source: Stream, shape: Shape, walk: Slide, work: Work, clocks: int
+) -> StagePlan:
+    if walk.steps == source.beats == 1:
+        return StagePlan(layer, source, None, walk, work)
+    tile = (walk.raster.rows.beat, walk.raster.columns.beat, shape[2])
+    regroup = Regroup.between(source, Stream(shape, tile, walk.pixel_bits // shape[2]))
+    # A busy stage falls a row behind its source. The schedule finds the true depth later.
+    behind = regroup.words // walk.raster.rows.beats if 2 * walk.steps > clocks else 0
+    words = 1 + behind + PIPELINE_CLOCKS * regroup.words // clocks
+    return StagePlan(layer, source, BufferPlan(regroup, walk.fabric, words), walk, work)
+
+
+def coder_choices(coding: InputCoding, clocks: int, fabric: Fabric) -> Choices:
+    shape = coding.raw_shape
+    pixel_bits = shape[2] * raw_levels(coding).bits
+    rasters = _rasters(shape, (1, 1), (1, 1), NO_PADDING, clocks)
+
+    def choices(source: Stream) -> Iterator[StagePlan]:
+        for raster in rasters:
+            work = Coder(coding, (raster.rows.windows, raster.columns.windows), fabric)
+            yield _sliding(None, source, shape, Slide(raster, pixel_bits, fabric), work, clocks)
+
+    return choices
+
+
+def pool_choices(index: int, layer: Pool, shape: Shape, clocks: int, fabric: Fabric) -> Choices:
+    inverted = words_of(layer.use_and[None])[0]
+    rasters = _rasters(shape, layer.kernel, layer.stride, layer.padding, clocks)
+    if inverted and layer.padding[3]:  # inverted spare lanes would not be neutral
+        rasters = [raster for raster in rasters if shape[1] % raster.columns.beat == 0]
+
+    def choices(source: Stream) -> Iterator[StagePlan]:
+        for raster in rasters:
+            work = Pooling(layer, layer.output_shape(shape), raster, fabric)
+            walk = Slide(raster, shape[2], fabric, inverted=inverted)
+            yield _sliding(index, source, shape, walk, work, clocks)
+
+    return choices
+
+
+def _engines(
+    neurons: Neurons, raster: Raster, lanes: int, inputs: int, fan_in: int, fabric: Fabric
+) -> Iterator[Folded]:
+    """One folding, paired and not, with its weights in a ROM and in loaded RAM."""
+    chunks, groups = ceil_div(fan_in, inputs), ceil_div(neurons.count, lanes)
+    if chunks * groups == 1 or lanes * inputs * raster.windows > MAX_PRODUCTS:
+        return
+    # Pairing gives each neuron a threshold of its own, and a majority layer is to have none.
+    may_pair = lanes > 1 and inputs > 1 and not neurons.magnitude_bits
+    may_pair &= groups == 1 or not neurons.is_uniform
+    for paired in {False, may_pair}:
+        engine = Folded(neurons, raster, lanes, inputs, chunks, paired, fabric)
+        yield engine
+        if fabric.sprams and (
+            ram := loaded_rom(engine.weight_storage.width, chunks * groups, fabric)
+        ):
+            yield replace(engine, loaded=ram)
+
+
+def _foldings(
+    neurons: Neurons, raster: Raster, fan_in: int, steps: int, fabric: Fabric
+) -> list[Folded]:
+    """The cheapest engines that take at most `steps` for each group of windows."""
+    engines: list[Folded] = []
+    for lanes in _even_parts(neurons.count):
+        groups = ceil_div(neurons.count, lanes)
+        # A ROM's depth costs by the power of two, so a few more inputs can be cheaper.
+        for most in {steps, 1 << steps.bit_length() - 1}:
+            if groups <= most:
+                inputs = ceil_div(fan_in, min(most // groups, fan_in))
+                engines += _engines(neurons, raster, lanes, inputs, fan_in, fabric)
+    engines.sort(key=lambda engine: fabric.cost(engine.area))
+    kept = []
+    for sprams in {engine.area.sprams for engine in engines}:
+        alike = [engine for engine in engines if engine.area.sprams == sprams]
+        # Shapes that need less buffering are worth a look even if the engine is larger.
+        kept += alike[:FOLDINGS_KEPT] + [engine for engine in alike if engine.groups == 1][:2]
+        kept += [engine for engine in alike if engine.lanes.bit_count() == 1][:FOLDINGS_KEPT]
+        kept += [engine for engine in alike if engine.chunks == 1][:2]
+    return list(dict.fromkeys(kept))
+
+
+def _unrolled(neurons: Neurons, raster: Raster, fabric: Fabric) -> list[Unrolled]:
+    products = neurons.weight_ones * neurons.levels.bits * raster.windows
+    return [Unrolled(neurons, raster, fabric)] if products <= MAX_PRODUCTS else []
+
+
+def conv_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> Choices:
+    layer, shape, bits = neurons.layer, neurons.input_shape, neurons.levels.bits
+    forms: list[tuple[Slide, Work]] = []
+    for raster in _rasters(shape, layer.kernel, layer.stride, layer.padding, clocks):
+        walk = Slide(raster, shape[2] * bits, fabric)
+        forms += [(walk, work) for work in _unrolled(neurons, raster, fabric)]
+        steps = (clocks - raster.positions) // raster.groups + 1
+        for work in _foldings(neurons, raster, neurons.fan_in, steps, fabric):
+            sizes = {"chunks": work.chunks, "groups": work.groups, "chunk_bits": work.inputs * bits}
+            forms.append((replace(walk, **sizes), work))
+    forms.sort(key=lambda form: fabric.cost(form[0].area + rough_area(form[1])))
+    forms = forms[: 3 * FOLDINGS_KEPT * (1 + fabric.sprams)]
+
+    def choices(source: Stream) -> Iterator[StagePlan]:
+        return (_sliding(index, source, shape, walk, work, clocks) for walk, work in forms)
+
+    return choices
+
+
+def _replaying(index: int, source: Stream, work: Folded, clocks: int) -> StagePlan:
+    total, walk = source.used_bits, Replay(work.chunks, work.groups)
+    taken = Stream.flat(total, work.inputs * work.neurons.levels.bits)
+    regroup = Regroup.between(Stream.flat(total, source.width), taken)
+    # While a frame is replayed, part of the next arrives.
+    held = regroup.words if work.groups > 1 else 1
+    words = held + (held * walk.steps + PIPELINE_CLOCKS * regroup.words - 1) // clocks
+    buffer = BufferPlan(regroup, work.fabric, words, work.groups)
+    return StagePlan(index, source, buffer, walk, replace(work, order=source))
+
+
+def dense_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> Choices:
+    shape, bits, single = neurons.input_shape, neurons.levels.bits, Raster.single()
+    whole = _rasters(shape, shape[:2], (1, 1), NO_PADDING, 0)[0]
+
+    @lru_cache
+    def foldings(fan_in: int) -> list[Folded]:
+        return _foldings(neurons, single, fan_in, clocks, fabric)
+
+    @lru_cache
+    def engines(lanes: int, inputs: int, fan_in: int) -> list[Folded]:
+        return list(_engines(neurons, single, lanes, inputs, fan_in, fabric))
+
+    def choices(source: Stream) -> Iterator[StagePlan]:
+        for work in _unrolled(neurons, whole, fabric):
+            yield _sliding(
+                index, source, shape, Slide(whole, shape[2] * bits, fabric), work, clocks
+            )
+        fan_in = source.used_bits // bits
+        # Inputs that share a factor with the source's beats keep the buffer's words narrow.
+        factors = {2, *_divisors(source.width // math.gcd(source.width, bits))}
+        shapes = {
+            (work.lanes, min(ceil_div(work.inputs, factor) * factor, fan_in))
+            for work in foldings(fan_in)
+            for factor in factors
+            if factor <= 4 * work.inputs
+        }
+        for lanes, inputs in sorted(shapes):
+            yield from (
+                _replaying(index, source, w, clocks) for w in engines(lanes, inputs, fan_in)
+            )
+
+    return choices

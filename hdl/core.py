@@ -1,0 +1,118 @@
+"""The core: all stages between two AXI4-Stream ports."""
+
+from amaranth import Const, EnableInserter, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from .argmax import Argmax
+from .buffer import Buffer
+from .parts import Cycle
+from .pipeline import Plan
+from .stage import Stage
+from .storage import SPRAM
+from .streams import link
+
+
+class Core(wiring.Component):
+    """The circuit for a plan, in the `sync` domain.
+
+    A frame that ends early is filled with zero bits, and beats past a frame's end are dropped up
+    to `tlast`: either way there is one answer, and the next frame is unharmed. No output depends
+    on an input within a clock. `stages` holds each stage, for those who want to watch it.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.stages = [Stage(stage) for stage in plan.stages]
+        self.running = Signal(init=1)  # low while the whole pipeline stands still
+        ports = {
+            "s_axis_tdata": In(plan.input.width),
+            "s_axis_tvalid": In(1),
+            "s_axis_tready": Out(1),
+            "s_axis_tlast": In(1),
+            "m_axis_tdata": Out(plan.output.width),
+            "m_axis_tvalid": Out(1),
+            "m_axis_tready": In(1),
+            "m_axis_tlast": Out(1),
+        }
+        if plan.area.sprams:
+            ports |= {"load_tdata": In(SPRAM.width), "load_tvalid": In(1), "load_tready": Out(1)}
+        super().__init__(ports)
+
+    def _load(self, m: Module) -> Value:
+        """Hands loaded words to each stage in turn. Returns whether all are full."""
+        if not self.plan.area.sprams:
+            return Const(1)
+        waiting = Const(0)
+        for stage in self.stages:
+            m.d.comb += stage.load.payload.eq(self.load_tdata)
+            m.d.comb += stage.load.valid.eq(self.load_tvalid & ~waiting)
+            waiting |= stage.load.ready
+        loaded = Signal()
+        m.d.comb += self.load_tready.eq(waiting)
+        m.d.sync += loaded.eq(~waiting)
+        return loaded
+
+    def _receive(self, m: Module, enabled: Value) -> wiring.PureInterface:
+        frame, sender = self.plan.input, link(self.plan.input.width).create(path=("input",))
+        dropping, room = Signal(), sender.room & enabled
+        filling = Signal() if frame.beats > 1 else Const(0)
+        beat = Cycle(m, frame.beats, sender.valid, "input_beat")
+        data = self.s_axis_tdata
+        if frame.beats > 1:
+            used = frame.elements * frame.element_bits % frame.width or frame.width
+            data = Mux(filling, 0, Mux(beat.last, data[:used], data))
+            with m.If(sender.valid):
+                m.d.sync += filling.eq(~beat.last & (filling | self.s_axis_tlast))
+        with m.If(sender.valid & beat.last):
+            m.d.sync += dropping.eq(~filling & ~self.s_axis_tlast)
+        with m.If(dropping & self.s_axis_tvalid & self.s_axis_tlast):
+            m.d.sync += dropping.eq(0)
+        m.d.comb += [
+            self.s_axis_tready.eq(dropping | room & ~filling),
+            sender.valid.eq(room & (filling | self.s_axis_tvalid & ~dropping)),
+            sender.claim.eq(sender.valid),
+            sender.data.eq(data),
+        ]
+        return sender
+
+    def _send_buffered(self, m: Module, buffer: Buffer) -> None:
+        beat = Cycle(m, self.plan.output.beats, buffer.take, "output_beat")
+        m.d.comb += [
+            buffer.take.eq(buffer.ready & self.m_axis_tready),
+            self.m_axis_tvalid.eq(buffer.ready),
+            self.m_axis_tdata.eq(buffer.data),
+            self.m_axis_tlast.eq(beat.last),
+        ]
+
+    def _send_directly(self, m: Module, sender: wiring.PureInterface) -> None:
+        """An answer that is not taken moves to a spare register, and the pipeline stops."""
+        spare = Signal.like(sender.data, name="spare", reset_less=True)
+        with m.If(self.running):
+            m.d.sync += spare.eq(sender.data)
+        m.d.sync += self.running.eq(~self.m_axis_tvalid | self.m_axis_tready)
+        m.d.comb += [
+            sender.room.eq(1),
+            self.m_axis_tvalid.eq(sender.valid | ~self.running),
+            self.m_axis_tdata.eq(Mux(self.running, sender.data, spare)),
+            self.m_axis_tlast.eq(1),
+        ]
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        plan = self.plan
+        blocks = {stage.name: block for stage, block in zip(plan.stages, self.stages, strict=True)}
+        if plan.argmax:
+            blocks["argmax"] = Argmax(plan.argmax)
+        sender = self._receive(m, self._load(m) & self.running)
+        for name, block in blocks.items():
+            m.submodules[name] = block if plan.exit else EnableInserter(self.running)(block)
+            wiring.connect(m, sender, block.i)
+            sender = block.o
+        if plan.exit:
+            m.submodules.answers = buffer = Buffer(plan.exit)
+            wiring.connect(m, sender, buffer.i)
+            self._send_buffered(m, buffer)
+        else:
+            self._send_directly(m, sender)
+        return m

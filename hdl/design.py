@@ -1,0 +1,149 @@
+"""A build folder: the core's Verilog, its manifest, and a copy of the network."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from ..model.bnn_file import to_bytes
+from ..model.checks import require
+from ..model.errors import InputError
+from ..model.files import write_atomically
+from ..model.network import Network
+from .manifest import (
+    MANIFEST_VERSION,
+    InputFrame,
+    LoadImage,
+    Manifest,
+    OutputFrame,
+    StageSummary,
+    Tap,
+)
+
+MANIFEST = "manifest.json"
+NETWORK = "network.bnn"
+# Names the files that we wrote. It is written first, so a run that was killed can be replaced.
+LEDGER = ".xnorforge-files"
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _parse(fields: dict[str, Any]) -> Manifest:
+    def tap(given: dict[str, Any]) -> Tap:
+        return Tap(**given | {name: tuple(given[name]) for name in ("shape", "tile", "absent")})
+
+    parts = {
+        "input": InputFrame(**fields["input"]),
+        "output": OutputFrame(**fields["output"]),
+        "taps": tuple(map(tap, fields["taps"])),
+        "stages": tuple(StageSummary(**stage) for stage in fields["stages"]),
+        "load": fields["load"] and LoadImage(**fields["load"]),
+    }
+    return Manifest(**fields | parts)
+
+
+def _read_manifest(path: Path) -> Manifest:
+    require(
+        path.is_file(),
+        f"{path.parent} is not a whole build folder: it has no {MANIFEST}; run `xnorforge generate`",
+    )
+    try:
+        fields = json.loads(path.read_bytes())
+        newer = fields["version"] > MANIFEST_VERSION
+        manifest = None if newer else _parse(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error!r}); generate the design again") from None
+    if manifest is None:
+        raise InputError(f"{path} comes from a newer xnorforge; upgrade, or generate it again")
+    return manifest
+
+
+@dataclass(frozen=True)
+class Design:
+    folder: Path
+    manifest: Manifest
+    network: Network
+
+    @classmethod
+    def open(cls, folder: "str | os.PathLike[str] | Design") -> "Design":
+        """The design that is in a folder now."""
+        path = folder.folder if isinstance(folder, Design) else Path(folder)
+        design = cls(path, _read_manifest(path / MANIFEST), Network.load(path / NETWORK))
+        require(
+            design.network.digest == design.manifest.network_sha256,
+            f"{path / NETWORK} is not the network that this design was made from; generate it again",
+        )
+        for file in design._files:
+            require(file.is_file(), f"{file} is missing; generate the design again")
+        return design
+
+    @classmethod
+    def write(
+        cls, folder: Path, manifest: Manifest, network: Network, files: dict[str, bytes]
+    ) -> "Design":
+        """Replace the design in `folder`. Files that we did not write are never touched."""
+        names, ledger = {MANIFEST, NETWORK, *files}, folder / LEDGER
+        require(not folder.is_file(), f"{folder} is a file; name a folder for the design")
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / f"{LEDGER}.lock"):
+            ours = set(ledger.read_text().splitlines()) if ledger.exists() else set()
+            for name in sorted(names - ours):
+                require(
+                    not (folder / name).exists(),
+                    f"{folder / name} was not written by xnorforge; move it, or name another folder",
+                )
+            write_atomically(ledger, "\n".join(sorted(ours | names)))
+            # Everything is on disk before the earlier design is touched, in case the disk is full.
+            contents = files | {NETWORK: to_bytes(network)}
+            contents[MANIFEST] = json.dumps(asdict(manifest), indent=1).encode()
+            staged = {folder / name: folder / f"{name}.staged" for name in contents}
+            try:
+                for name, content in contents.items():
+                    write_atomically(staged[folder / name], content)
+                (folder / MANIFEST).unlink(missing_ok=True)
+                for name in ours - names:
+                    if (folder / name).resolve().is_relative_to(folder.resolve()):
+                        (folder / name).unlink(missing_ok=True)
+                for path, ready in staged.items():  # the manifest comes last
+                    ready.replace(path)
+            finally:
+                for ready in staged.values():
+                    ready.unlink(missing_ok=True)
+            write_atomically(ledger, "\n".join(sorted(names)))
+        return cls(folder, manifest, network)
+
+    @property
+    def sources(self) -> list[Path]:
+        return [self.folder / name for name in self.manifest.verilog_sha256]
+
+    @property
+    def _files(self) -> list[Path]:
+        load = self.manifest.load
+        return [*self.sources, *([self.folder / load.file] if load else [])]
+
+    @property
+    def top(self) -> str:
+        return self.manifest.top
+
+    @property
+    def clocks_per_frame(self) -> int:
+        return self.manifest.clocks_per_frame
+
+    @property
+    def latency_clocks(self) -> int:
+        return self.manifest.latency_clocks
+
+    @property
+    def estimated_luts(self) -> int:
+        return self.manifest.estimated_luts
+
+    def fingerprint(self) -> str:
+        """A hash of the network, the manifest, and the Verilog and weights as they are on disk."""
+        parts = [self.network.digest, repr(self.manifest)]
+        return sha256("".join(parts + [sha256(file.read_bytes()) for file in self._files]).encode())

@@ -1,0 +1,215 @@
+"""The folded engine: `lanes` neurons by `inputs` inputs, for each of a group of windows, a clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import stream
+from numpy.typing import NDArray
+
+from .decision import Decision, in_groups
+from .elements import Element
+from .families import Area, Fabric
+from .neurons import Neurons
+from .parts import Cycle, batches, ceil_div, delay, flag_line, wire
+from .raster import Raster
+from .roms import load_words, read_loaded, read_rom
+from .storage import Storage, choose_rom
+from .streams import Stream
+from .sum_logic import Sums
+from .sums import SumGraph, adder_bits, greatest_sum, like_sums, one_sum
+from .walks import Issue
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Each result takes `chunks` steps, and each window `groups` results.
+
+    A dense layer takes its inputs in the `order` of the stream that brings them, spare lanes and
+    all: only the weights are rearranged. `loaded` puts the weights in RAM instead of a ROM.
+    """
+
+    neurons: Neurons
+    raster: Raster
+    lanes: int
+    inputs: int
+    chunks: int
+    paired: bool
+    fabric: Fabric
+    order: Stream | None = None
+    loaded: Storage | None = None
+
+    @property
+    def groups(self) -> int:
+        return ceil_div(self.neurons.count, self.lanes)
+
+    @property
+    def output(self) -> Stream:
+        tile = (self.raster.rows.windows, self.raster.columns.windows, self.lanes)
+        return Stream(self.neurons.output_shape, tile, self.neurons.output_bits)
+
+    @cached_property
+    def weight_storage(self) -> Storage:
+        width = self.lanes * self.inputs * (1 + self.neurons.magnitude_bits)
+        spare_inputs = self.fabric.family.lut_inputs - 1 - self.paired
+        return self.loaded or choose_rom(
+            width, self.chunks * self.groups, self.fabric, spare_inputs
+        )
+
+    @property
+    def form(self) -> str:
+        homes = {"logic": "LUTs", "block": "block RAM", "spram": "SPRAM"}
+        windows = f" x {self.raster.windows} windows" if self.raster.windows > 1 else ""
+        return (
+            f"{self.lanes} neurons x {self.inputs} inputs{windows}{', paired' * self.paired}, "
+            f"weights in {homes[self.weight_storage.kind]}"
+        )
+
+    @cached_property
+    def _element(self) -> Element:
+        neurons = self.neurons
+        element = Element(self.inputs, neurons.levels.bits, neurons.magnitude_bits, self.paired)
+        if self.paired or neurons.magnitude_bits or not self.weight_storage.latency:
+            return element
+        merged = replace(element, merged=True)
+        return (
+            merged
+            if merged.levels(self.fabric.family.lut_inputs) <= self.fabric.levels
+            else element
+        )
+
+    @property
+    def _levels_spent(self) -> int:
+        return self._element.levels(self.fabric.family.lut_inputs)
+
+    @cached_property
+    def _tree(self) -> SumGraph:
+        fabric = self.fabric
+        return one_sum(self._element.heights, fabric.family, fabric.levels, self._levels_spent)
+
+    @property
+    def _has_adder(self) -> bool:
+        return adder_bits(self._tree.heaps[0]) > 0
+
+    @cached_property
+    def _greatest(self) -> int:
+        """The most that one element can accumulate."""
+        greatest = self.chunks * greatest_sum(self._element.heights)
+        if self.neurons.magnitude_bits:
+            return min(greatest, max(self.neurons.reach, 1) * ((1 << self.neurons.levels.bits) - 1))
+        return greatest
+
+    @cached_property
+    def _decision(self) -> Decision:
+        greatest = self._greatest * (3 if self.paired else 1)
+        uniform = self.neurons.is_uniform and not self.paired
+        return Decision(self.neurons, self.raster, self.lanes, greatest, self.fabric, uniform)
+
+    def _start(self, arrival: int) -> int:
+        """The clock at which inputs and weights meet."""
+        return max(arrival, self.weight_storage.latency, self._decision.lead)
+
+    def latency(self, arrival: int) -> int:
+        adding = self._tree.latency + self._has_adder + (self.chunks > 1) + self.paired
+        return self._start(arrival) + adding + self._decision.latency
+
+    @cached_property
+    def area(self) -> Area:
+        family, bits, heap = self.fabric.family, self._greatest.bit_length(), self._tree.heaps[0]
+        each = self._tree.area + family.area(self._element.luts(family.lut_inputs))
+        if self._has_adder:
+            each += family.area(adder_bits(heap), adder_bits(heap), len(heap) - adder_bits(heap))
+        if self.chunks > 1:
+            each += family.area(bits + family.ffs_take_cells, bits)
+        area = each * (self.lanes + self.paired)
+        if self.paired:
+            area += family.area(bits + 1, bits + 1, loose=1) * self.lanes
+        area = area * self.raster.windows + self._decision.area + self.weight_storage.area
+        return area + family.counter_area(self.chunks * self.groups) + family.area(2, loose=4)
+
+    def _weights(self) -> NDArray[np.int16]:
+        """`[neuron, chunk, input]`. Spare inputs are always zero, so their weight is any."""
+        bits, size = self.neurons.levels.bits, self.chunks * self.inputs
+        order = np.arange(self.neurons.fan_in)
+        if self.order is not None:
+            order = self.order.bit_layout().ravel()[: self.order.used_bits : bits] // bits
+        order = np.pad(order, (0, size - len(order)), constant_values=-1)
+        spare = int(not self.neurons.magnitude_bits)
+        matrix = np.pad(self.neurons.layer.matrix, ((0, 0), (0, 1)), constant_values=spare)
+        return matrix[:, order].astype(np.int16).reshape(-1, self.chunks, self.inputs)
+
+    def _words(self) -> NDArray[np.uint8]:
+        """`[step, bit]`: the contents of the weight memory."""
+        weights = in_groups(self._weights(), self.lanes, 0).transpose(0, 2, 1, 3)
+        places = range(self.neurons.magnitude_bits)
+        planes = [weights > 0, *(np.abs(weights) >> place & 1 for place in places)]
+        return np.stack(planes, 3).astype(np.uint8).reshape(self.groups * self.chunks, -1)
+
+    def load_image(self) -> bytes:
+        return load_words(self._words()) if self.loaded else b""
+
+    def _totals_at_zero(self) -> NDArray[np.int64]:
+        weights, top = self._weights(), (1 << self.neurons.levels.bits) - 1
+        totals = self.neurons.counts_at_zero(weights.reshape(len(weights), -1))
+        if self.paired:
+            even = np.pad(weights, ((0, 0), (0, 0), (0, self.inputs % 2)), constant_values=1)
+            totals += top * np.not_equal(*np.split(even, 2, 2)).sum((1, 2))
+        return totals
+
+    def _planes(self, m: Module, operand: Value) -> list[Value]:
+        """Each bit of the inputs, as an unsigned level."""
+        levels = self.neurons.levels
+        if levels.bits == 1:
+            return [operand]
+        planes = [operand[bit :: levels.bits] for bit in range(levels.bits)]
+        planes[-1] = ~planes[-1] if levels.signed else planes[-1]
+        return [wire(m, plane, "plane") for plane in planes]
+
+    def _accumulate(self, m: Module, parts: list[Value], valid: Value, done: Value) -> list[Value]:
+        first = Signal(init=1)
+        totals = [Signal(range(self._greatest + 1), name="total", reset_less=True) for _ in parts]
+        with m.If(valid):
+            m.d.sync += first.eq(done)
+            m.d.sync += [t.eq(Mux(first, p, t + p)) for t, p in zip(totals, parts, strict=True)]
+        return list(totals)
+
+    def build(
+        self, m: Module, issue: Issue, done: Sequence[Value], load: stream.Interface
+    ) -> Value:
+        element, storage, clock = self._element, self.weight_storage, self._start(issue.clocks)
+        summed = clock + self._tree.latency + self._has_adder
+        valid = flag_line(m, issue.valid, summed, "valid")
+        step = valid[clock - storage.latency]
+        if self.loaded:
+            word = read_loaded(m, storage, step, load)
+        else:
+            address = Cycle(m, storage.depth, step, "weight_address").value
+            word = read_rom(m, "weights", storage, self._words(), address, self.fabric)
+
+        heaps = []
+        for operand in issue.operands:
+            operand = wire(m, delay(m, operand, clock - issue.clocks, "inputs"), "inputs")
+            planes = self._planes(m, operand)
+            for lane in range(self.lanes):
+                heaps.append(
+                    element.products(m, planes, word.word_select(lane, element.weight_width))
+                )
+            if self.paired:
+                heaps.append(element.differences(m, planes))
+        graph = like_sums(element.heights, len(heaps), self.fabric, self._levels_spent)
+        sums = Sums(m, graph, [bits for heap in heaps for column in heap for bits in column])
+        totals = [delay(m, sums.total(heap), self._has_adder, "part") for heap in graph.heaps]
+        if self.chunks > 1:
+            totals = self._accumulate(m, totals, valid[summed], done[summed])
+        if self.paired:
+            by_window = batches(totals, self.lanes + 1)
+            totals = [
+                delay(m, Cat(shared[0], own + shared[1:]), 1, "count")
+                for *lanes, shared in by_window
+                for own in lanes
+            ]
+        decision = self._decision
+        asked = done[self.latency(issue.clocks) - decision.latency - decision.lead]
+        return decision.build(m, totals, self._totals_at_zero(), asked)

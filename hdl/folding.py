@@ -1,0 +1,129 @@
+"""Chooses the form of every stage together, for the least area at a given rate."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..model.checks import require
+from ..model.layers import Conv
+from ..model.network import Network
+from .argmax import ArgmaxPlan, whole_bytes
+from .buffer import BufferPlan
+from .choices import Choices, coder_choices, conv_choices, dense_choices, pool_choices, rough_area
+from .coder import by_pixel, raw_levels
+from .families import Area, Fabric
+from .manifest import InputFrame, OutputFrame
+from .neurons import Neurons
+from .parts import ceil_div
+from .pipeline import Pipeline
+from .request import Request
+from .stage import StagePlan
+from .streams import Regroup, Stream
+
+PREFIXES_KEPT = 6
+
+
+@dataclass(frozen=True)
+class _Prefix:
+    stages: tuple[StagePlan, ...]
+    output: Stream
+    area: Area
+
+
+def _port(name: str, bits: int, width: int | None, clocks: int) -> tuple[int, int]:
+    """A port's width and beats: as the user named it, or as wide as the rate needs."""
+    width = width or whole_bytes(ceil_div(bits, clocks))
+    beats = ceil_div(bits, width)
+    require(
+        beats <= clocks,
+        f"a frame takes {beats} beats on a {width}-bit {name} port, but only {clocks} clocks are "
+        "allowed; widen the port or allow more clocks",
+    )
+    return width, beats
+
+
+class Folder:
+    """Folds one network, at any rate."""
+
+    def __init__(self, network: Network, request: Request) -> None:
+        self._network, self._request = network, request
+        self.neurons = {
+            index: Neurons.of(network, index, layer)
+            for index, layer in enumerate(network.layers)
+            if isinstance(layer, Conv)
+        }
+        coding = network.coding
+        self._levels = raw_levels(coding) if request.raw_input else coding.levels
+        self._elements = math.prod(coding.raw_shape if request.raw_input else coding.shape)
+
+    @property
+    def products(self) -> int:
+        """One-bit products in a frame."""
+        return sum(
+            math.prod(n.output_shape) * n.fan_in * n.levels.bits * (n.magnitude_bits or 1)
+            for n in self.neurons.values()
+        )
+
+    @property
+    def least_clocks(self) -> int:
+        """What the named port widths allow."""
+        answer = self._network.outputs
+        if self._network.scores:
+            last = self.neurons[len(self._network.layers) - 1]
+            scores = Stream(last.output_shape, last.output_shape, last.score_bits)
+            answer = ArgmaxPlan(scores, Fabric.of(self._request.family)).output.width
+        frame = self._elements * self._levels.bits
+        ports = ((frame, self._request.input_width), (answer, self._request.output_width))
+        return max(ceil_div(bits, width or bits) for bits, width in ports)
+
+    def _choices(self, clocks: int, fabric: Fabric) -> Iterator[Choices]:
+        if self._request.raw_input:
+            yield coder_choices(by_pixel(self._network.coding), clocks, fabric)
+        for index, layer in enumerate(self._network.layers):
+            if isinstance(layer, Conv):
+                choose = dense_choices if self.neurons[index].is_dense else conv_choices
+                yield choose(index, self.neurons[index], clocks, fabric)
+            else:
+                yield pool_choices(index, layer, self._network.shapes[index], clocks, fabric)
+
+    def _close(self, prefix: _Prefix, frame: InputFrame, clocks: int, fabric: Fabric) -> Pipeline:
+        argmax = ArgmaxPlan(prefix.output, fabric) if self._network.scores else None
+        answers = argmax.output if argmax else prefix.output
+        bits = math.prod(answers.shape)
+        width, beats = _port("output", bits, self._request.output_width, clocks)
+        fields = (argmax.class_bits, argmax.score_bits) if argmax else (0, 1)
+        output = OutputFrame(width, beats, fields[0], self._network.outputs, fields[1])
+        exit = None
+        if frame.beats * beats > 1 or any(stage.buffer for stage in prefix.stages):
+            regroup = Regroup.between(answers, Stream.flat(bits, width))
+            exit = BufferPlan(regroup, fabric, 1 + 20 * regroup.words // clocks, immediate=True)
+        return Pipeline(fabric, frame, prefix.stages, argmax, exit, output)
+
+    def fold(self, clocks: int, fabric: Fabric) -> tuple[Pipeline, Area] | None:
+        """The cheapest pipeline and its rough area, unless every one is past the size limit."""
+        bits, raw = self._elements * self._levels.bits, self._request.raw_input
+        width, beats = _port("input", bits, self._request.input_width, clocks)
+        frame = InputFrame(
+            width, beats, self._elements, self._levels.bits, self._levels.signed, raw
+        )
+        prefixes = [_Prefix((), Stream.flat(bits, width), Area())]
+        for choices in self._choices(clocks, fabric):
+            longer = [
+                _Prefix(
+                    (*prefix.stages, stage),
+                    stage.work.output,
+                    prefix.area + stage.overhead + rough_area(stage.work),
+                )
+                for prefix in prefixes
+                for stage in choices(prefix.output)
+            ]
+            # What follows depends only on a prefix's output, and on the SPRAMs that it leaves.
+            best: list[dict[Stream, _Prefix]] = [{} for _ in range(fabric.sprams + 1)]
+            for prefix in sorted(longer, key=lambda prefix: fabric.cost(prefix.area)):
+                if prefix.area.sprams <= fabric.sprams:
+                    best[prefix.area.sprams].setdefault(prefix.output, prefix)
+            kept = max(PREFIXES_KEPT // len(best), 2)
+            prefixes = [prefix for some in best for prefix in list(some.values())[:kept]]
+        closed = [(self._close(prefix, frame, clocks, fabric), prefix.area) for prefix in prefixes]
+        totals = [(pipeline, area + pipeline.port_area) for pipeline, area in closed]
+        return min(totals, key=lambda pair: fabric.cost(pair[1]), default=None)

@@ -1,0 +1,68 @@
+"""`generate`: from a network to a build folder."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ..model.network import Network
+from .design import Design, sha256
+from .folded import Folded
+from .manifest import LoadImage, Manifest, StageSummary
+from .pipeline import Plan
+from .planning import plan
+from .request import Request
+from .verilog import taps, to_verilog
+
+WEIGHTS = "weights.bin"
+
+
+def _summaries(core: Plan) -> tuple[StageSummary, ...]:
+    rows = [
+        (
+            stage.name,
+            stage.layer,
+            stage.work.form,
+            stage.walk.steps,
+            stage.overhead + stage.work.area,
+        )
+        for stage in core.stages
+    ]
+    form = f"{core.input.width} bits in, {core.output.width} out" + ", argmax" * bool(core.argmax)
+    rows.append(("ports", None, form, max(core.input.beats, core.output.beats), core.port_area))
+    return tuple(StageSummary(*row, round(area.luts), area.brams) for *row, area in rows)
+
+
+def write_design(
+    network: Network,
+    core: Plan,
+    folder: str | os.PathLike[str],
+    top: str = Request.top,
+    extra_files: dict[str, bytes] | None = None,
+) -> Design:
+    """Write the core that `core` plans, and any `extra_files` that belong with it."""
+    sources = {f"rtl/{top}.v": to_verilog(core, top).encode()}
+    image = b"".join(s.work.load_image() for s in core.stages if isinstance(s.work, Folded))
+    manifest = Manifest(
+        top=top,
+        family=core.fabric.family.name,
+        input=core.input,
+        output=core.output,
+        taps=taps(core),
+        stages=_summaries(core),
+        clocks_per_frame=core.clocks_per_frame,
+        latency_clocks=core.latency_clocks,
+        estimated_luts=int(core.area.luts),
+        estimated_ffs=int(core.area.ffs),
+        estimated_brams=core.area.brams,
+        network_sha256=network.digest,
+        verilog_sha256={name: sha256(text) for name, text in sources.items()},
+        load=LoadImage(WEIGHTS, len(image) // 2, sha256(image)) if image else None,
+    )
+    files = sources | ({WEIGHTS: image} if image else {}) | (extra_files or {})
+    return Design.write(Path(folder), manifest, network, files)
+
+
+def generate(network: Network, folder: str | os.PathLike[str], **options: Any) -> Design:
+    """Plan a core and write its build folder. The options are the fields of `Request`."""
+    request = Request(**options)
+    return write_design(network, plan(network, request), folder, request.top)

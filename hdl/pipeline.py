@@ -1,0 +1,117 @@
+"""`Plan`: a whole core as plain data, with its buffers sized and its timing known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .argmax import ArgmaxPlan
+from .buffer import BufferPlan
+from .families import Area, Fabric
+from .manifest import InputFrame, OutputFrame
+from .schedule import Schedule, Steps, Unit
+from .stage import StagePlan
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The blocks of a core, in order. With no `exit` buffer it takes a frame every clock."""
+
+    fabric: Fabric
+    input: InputFrame
+    stages: tuple[StagePlan, ...]
+    argmax: ArgmaxPlan | None
+    exit: BufferPlan | None
+    output: OutputFrame
+
+    @property
+    def port_area(self) -> Area:
+        family = self.fabric.family
+        area = family.area(6, 2)
+        if self.input.beats > 1:
+            area += family.counter_area(self.input.beats) + family.area(self.input.width)
+        answer = self.stages[-1].work.output
+        bits = answer.shape[0] * answer.shape[1] * answer.shape[2] * answer.bits + 4
+        if self.exit is None:
+            area += family.area(bits, loose=bits)
+        else:
+            # Sign bits that are repeated to fill bytes are stored once.
+            kept = min(bits / self.exit.regroup.source.used_bits, 1)
+            area += self.exit.area * kept
+        return area + (self.argmax.area if self.argmax else Area())
+
+
+@dataclass(frozen=True)
+class Plan(Pipeline):
+    """`absent[layer]` lists the channels that nothing reads, and that have no logic."""
+
+    clocks_per_frame: int
+    latency_clocks: int
+    absent: dict[int, tuple[int, ...]]
+
+    @cached_property
+    def area(self) -> Area:
+        total = sum((stage.overhead + stage.work.area for stage in self.stages), self.port_area)
+        return replace(total, luts=round(total.luts), ffs=round(total.ffs))
+
+
+def _schedule(pipeline: Pipeline, exit: BufferPlan) -> Schedule:
+    nothing = np.zeros(0, np.int64)
+    units = []
+    steps, needs, releases = pipeline.input.beats, nothing, nothing
+    results, latency = np.arange(steps), 0
+
+    def close(buffer: BufferPlan, first_takes: Steps, last_takes: Steps) -> tuple[Steps, Steps]:
+        """End the current unit at `buffer`, and return the next one's needs and releases."""
+        regroup = buffer.regroup
+        claims = results[regroup.word_ends(regroup.line_beats, regroup.word_beats)]
+        units.append(Unit(steps, needs, releases, claims, latency + buffer.commit_clocks))
+        ends = regroup.word_ends(regroup.line_takes, regroup.word_takes)
+        return first_takes[np.append(0, ends[:-1] + 1)], last_takes[ends]
+
+    for stage in pipeline.stages:
+        if stage.buffer:
+            first_takes, last_takes, stage_results = stage.walk.timeline()
+            needs, releases = close(stage.buffer, first_takes, last_takes)
+            steps, results, latency = stage.walk.steps, stage_results, 0
+        latency += stage.latency
+    if pipeline.argmax:
+        results, latency = results[-1:], latency + pipeline.argmax.latency
+    beats = np.arange(pipeline.output.beats)
+    needs, releases = close(exit, beats, beats)
+    return Schedule([*units, Unit(len(beats), needs, releases, nothing, 0)])
+
+
+def _resized(pipeline: Pipeline, depths: Sequence[int]) -> Pipeline:
+    left = iter(depths)
+    stages = tuple(
+        replace(stage, buffer=replace(stage.buffer, words=next(left))) if stage.buffer else stage
+        for stage in pipeline.stages
+    )
+    return replace(
+        pipeline, stages=stages, exit=pipeline.exit and replace(pipeline.exit, words=next(left))
+    )
+
+
+def _buffers(pipeline: Pipeline) -> list[BufferPlan]:
+    return [b for b in (*(stage.buffer for stage in pipeline.stages), pipeline.exit) if b]
+
+
+def timed(pipeline: Pipeline, absent: dict[int, tuple[int, ...]]) -> Plan:
+    """Size each buffer so that only the slowest stage sets the rate."""
+    if pipeline.exit is None:
+        blocks = [*pipeline.stages, *([pipeline.argmax] if pipeline.argmax else [])]
+        latency = sum(block.latency for block in blocks)
+        return Plan(**vars(pipeline), clocks_per_frame=1, latency_clocks=latency, absent=absent)
+    buffers = _buffers(pipeline)
+    widest_first = sorted(range(len(buffers)), key=lambda i: -buffers[i].regroup.word_width)
+    # A buffer of one word is read a clock sooner than a deeper one, which can only help.
+    deep = _resized(pipeline, [2] * len(buffers))
+    pipeline = _resized(pipeline, _schedule(deep, pipeline.exit).least_depths(widest_first))
+    assert pipeline.exit is not None
+    schedule = _schedule(pipeline, pipeline.exit)
+    latency = schedule.latency([buffer.storage.depth for buffer in _buffers(pipeline)])
+    return Plan(
+        **vars(pipeline), clocks_per_frame=schedule.period, latency_clocks=latency, absent=absent
+    )

@@ -1,0 +1,145 @@
+"""`plan`: from a network, a rate and a budget to a whole core. A pure function."""
+
+import math
+from dataclasses import replace
+
+from ..model.errors import InputError
+from ..model.layers import Conv
+from ..model.network import Network
+from .choices import MAX_PRODUCTS
+from .dead_neurons import without_dead_neurons
+from .families import Area, Fabric
+from .folded import Folded
+from .folding import Folder
+from .pipeline import Pipeline, Plan, timed
+from .request import Request
+from .unrolled import Unrolled
+
+DEFAULT_PRODUCTS = 512  # a clock, when neither a rate nor a budget is named
+SLOWEST_PRODUCTS = 2  # a clock and a layer; with fewer the control logic is all that is left
+RATE_STEP = 1.03
+
+
+class DoesNotFit(InputError):
+    """No core is within the budget. `area` is that of the one which came nearest."""
+
+    def __init__(self, area: Area, request: Request) -> None:
+        self.area = area
+        short = [
+            f"{need:,g} {name} ({need - most:,g} more than the {most:,g} allowed)"
+            for name, need, most in (
+                ("LUTs", round(area.luts), request.max_luts),
+                ("block RAMs", area.brams, request.max_brams),
+            )
+            if most is not None and need > most
+        ]
+        rate = f" at {request.clocks:,} clocks a frame" if request.clocks else ""
+        remedy = "allow more clocks, " * bool(request.clocks)
+        super().__init__(
+            f"the core needs about {' and '.join(short)}{rate}; "
+            f"{remedy}raise the budget or use a smaller network"
+        )
+
+
+class _Search:
+    def __init__(self, network: Network, request: Request) -> None:
+        self._network, self._request = network, request
+        self._folder = Folder(network, request)
+        self.nearest: Area | None = None
+
+    def _use(self, area: Area) -> tuple[float, float]:
+        """The shares of the budget for LUTs and for block RAMs that `area` takes."""
+        luts, brams = self._request.max_luts, self._request.max_brams
+        return (
+            0 if luts is None else area.luts / luts,
+            0 if brams is None else (area.brams + 1) / (brams + 1),
+        )
+
+    def _missed(self, area: Area) -> None:
+        if self.nearest is None or max(self._use(area)) < max(self._use(self.nearest)):
+            self.nearest = area
+
+    def _finish(self, pipeline: Pipeline) -> Plan:
+        if any(isinstance(stage.work, Folded) for stage in pipeline.stages):
+            return timed(pipeline, {})
+        network, absent = without_dead_neurons(self._network)
+        stages = []
+        for stage in pipeline.stages:
+            if isinstance(stage.work, Unrolled) and stage.layer is not None:
+                layer = network.layers[stage.layer]
+                assert isinstance(layer, Conv)
+                work = replace(stage.work, neurons=replace(stage.work.neurons, layer=layer))
+                stage = replace(stage, work=work)
+            stages.append(stage)
+        return timed(replace(pipeline, stages=tuple(stages)), absent)
+
+    def at(self, clocks: int, fabric: Fabric) -> Plan | None:
+        """A core within the budget, found by trading LUTs for block RAMs through their price."""
+        too_low, too_high = 0.0, math.inf
+        for _ in range(6):
+            if (folded := self._folder.fold(clocks, fabric)) is None:
+                return None
+            pipeline, area = folded
+            # Sizing buffers and sharing adders takes time, so only likely designs get that far.
+            if max(self._use(area)) <= 1.15:
+                core = self._finish(pipeline)
+                if max(self._use(area := core.area)) <= 1:
+                    return core
+            self._missed(area)
+            luts, brams = self._use(area)
+            if min(luts, brams) > 1 or luts > 4:
+                break
+            price = fabric.block_price
+            too_low, too_high = (price, too_high) if brams > 1 else (too_low, price)
+            if too_low == 0 or too_high == math.inf:
+                price *= 6 if brams > 1 else 1 / 6
+            else:
+                price = math.sqrt(too_low * too_high)
+            fabric = replace(fabric, block_price=price)
+        return None
+
+    def fastest(self, fabric: Fabric) -> Plan | None:
+        products, least = self._folder.products, self._folder.least_clocks
+        slowest = max(products // (SLOWEST_PRODUCTS * len(self._folder.neurons)), least)
+        # No form makes a LUT do more than a few products, unless most weights are pruned.
+        fails, clocks = (
+            least - 1,
+            min(max(products // (self._request.max_luts or products), least), slowest),
+        )
+        while (best := self.at(clocks, fabric)) is None:
+            if clocks >= slowest:
+                return None
+            fails, clocks = clocks, min(3 * clocks, slowest)
+        while best.clocks_per_frame > max(fails + 1, fails * RATE_STEP):
+            clocks = max(math.isqrt(max(fails, 1) * best.clocks_per_frame), fails + 1)
+            if (faster := self.at(clocks, fabric)) is None:
+                fails = clocks
+            else:
+                best = faster
+        return best
+
+    def run(self, fabric: Fabric) -> Plan | None:
+        request, folder = self._request, self._folder
+        if request.clocks is not None:
+            return self.at(int(request.clocks), fabric)
+        if request.max_luts is None:
+            clocks = max(folder.products // DEFAULT_PRODUCTS, folder.least_clocks)
+            return self.at(clocks, fabric)
+        return self.fastest(fabric)
+
+
+def plan(network: Network, request: Request | None = None) -> Plan:
+    """Each stage's form, the exact clocks a frame and latency, and the estimated area."""
+    request = request or Request()
+    search, fabric = _Search(network, request), Fabric.of(request.family, request.clock_mhz)
+    found = search.run(fabric)
+    if found is None and request.sprams:
+        found = search.run(replace(fabric, sprams=request.sprams))
+    if found is not None:
+        return found
+    if search.nearest is not None:
+        raise DoesNotFit(search.nearest, request)
+    raise InputError(
+        f"at {request.clocks} clocks a frame a layer would pass the limit of {MAX_PRODUCTS:,} "
+        "products a clock; allow more clocks"
+    )

@@ -1,0 +1,112 @@
+"""Finds full adders that several heaps can share.
+
+A full adder on inverted inputs gives inverted outputs, so it serves every heap that holds its
+three literals, or all three inverted. The triple that serves most heaps is taken first.
+"""
+
+from collections.abc import Sequence
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from .sums import FULL_ADDER, Heap, SumBuilder
+
+MOST_HEAPS = 64  # a set of heaps is the bits of one machine word
+PAIRS_TRIED = 8
+
+Uses = NDArray[np.uint64]  # [bit, inverted]: the heaps that hold each literal
+
+
+@numba.njit(cache=True, inline="always")
+def _size(heaps: np.uint64) -> int:
+    count = 0
+    while heaps:  # compiles to one instruction
+        heaps &= heaps - np.uint64(1)
+        count += 1
+    return count
+
+
+@numba.njit(cache=True)
+def _best_triple(uses: Uses, depth: NDArray[np.int64], a: int) -> tuple[int, int, int]:
+    """The literals that go with bit `a` in the most heaps, and how many heaps that is."""
+    pairs = np.empty(2 * len(uses), np.int64)
+    for b in range(2 * len(uses)):
+        common = uses[a, 0] & uses[b >> 1, b & 1] | uses[a, 1] & uses[b >> 1, ~b & 1]
+        pairs[b] = 0 if b >> 1 == a else (_size(common) << 16) - depth[b >> 1]
+    best, best_score = (0, 0, 0), 1 << 16
+    for _ in range(PAIRS_TRIED):
+        b = int(pairs.argmax())
+        if pairs[b] <= best_score:
+            break
+        pairs[b] = 0
+        plain, inverted = uses[a, 0] & uses[b >> 1, b & 1], uses[a, 1] & uses[b >> 1, ~b & 1]
+        for c in range(len(pairs)):
+            if pairs[c] > best_score and c >> 1 != b >> 1:
+                count = _size(plain & uses[c >> 1, c & 1] | inverted & uses[c >> 1, ~c & 1])
+                score = (count << 16) - max(depth[b >> 1], depth[c >> 1])
+                if score > best_score:
+                    best, best_score = (b, c, count), score
+    return best
+
+
+@numba.njit(cache=True)
+def _find_adders(uses: Uses, depth: NDArray[np.int64], bits: int) -> NDArray[np.uint64]:
+    """Rows of three literals and the heaps that use the adder plain and inverted.
+
+    Each adder's sum becomes the next bit after the first `bits`, and `uses` keeps what is left.
+    """
+    adders = np.zeros((len(uses) - bits, 5), np.uint64)
+    hope = np.full(len(uses), MOST_HEAPS)  # what a bit's best triple served when last tried
+    made = 0
+    for wanted in range(MOST_HEAPS, 1, -1):
+        a = 0
+        while a < bits + made:
+            new = bits + made
+            if min(hope[a], _size(uses[a, 0] | uses[a, 1])) >= wanted:
+                b, c, hope[a] = _best_triple(uses[:new], depth, a)
+                if hope[a] >= wanted:
+                    for flip in range(2):
+                        heaps = (
+                            uses[a, flip] & uses[b >> 1, b & 1 ^ flip] & uses[c >> 1, c & 1 ^ flip]
+                        )
+                        for literal in (2 * a, b, c):
+                            uses[literal >> 1, literal & 1 ^ flip] &= ~heaps
+                        uses[new, flip] = adders[made, 3 + flip] = heaps
+                    adders[made, 0], adders[made, 1], adders[made, 2] = 2 * a, b, c
+                    depth[new] = 1 + max(depth[a], depth[b >> 1], depth[c >> 1])
+                    made += 1
+                    continue
+            a += 1
+    return adders[:made]
+
+
+def share_adders(builder: SumBuilder, heaps: Sequence[Heap]) -> list[Heap]:
+    """Up to `MOST_HEAPS` heaps, with the same values but fewer bits."""
+    shared: list[Heap] = [[] for _ in heaps]
+    held: dict[int, list[int]] = {}
+    for column in range(max(map(len, heaps))):
+        for index, heap in enumerate(heaps):
+            for literal in heap[column] if column < len(heap) else ():
+                held.setdefault(literal >> 1, [0, 0])[literal & 1] |= 1 << index
+        bits = list(held)
+        entries = sum((plain | inverted).bit_count() for plain, inverted in held.values())
+        uses = np.zeros((len(bits) + entries // 4 + 1, 2), np.uint64)
+        uses[: len(bits)] = np.array(list(held.values()), np.uint64).reshape(-1, 2)
+        depth = np.zeros(len(uses), np.int64)
+        depth[: len(bits)] = [builder.ready[bit] for bit in bits]
+        held = {}
+        for *literals, plain, inverted in _find_adders(uses, depth, len(bits)).tolist():
+            total, carry = builder.add(FULL_ADDER, [2 * bits[x >> 1] + (x & 1) for x in literals])
+            bits.append(total >> 1)
+            held[carry >> 1] = [plain, inverted]
+        for index, heap in enumerate(heaps):
+            if column < len(heap):
+                left = np.flatnonzero(uses >> np.uint64(index) & np.uint64(1)).tolist()
+                shared[index].append([2 * bits[x >> 1] + (x & 1) for x in left])
+        # A heap that ends here has no use for carries.
+        goes_on = sum(1 << index for index, heap in enumerate(heaps) if column + 1 < len(heap))
+        held = {
+            bit: [plain & goes_on, inverted & goes_on] for bit, (plain, inverted) in held.items()
+        }
+    return shared

@@ -1,0 +1,91 @@
+"""Where a memory lives (LUTs, registers, LUT RAM, block RAM or SPRAM), and what that costs."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from amaranth.lib.memory import Memory
+
+from .families import Area, Block, Fabric
+from .parts import ceil_div, index_bits, select_area, select_clocks
+
+SPRAM = Block(16, 16384)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """`depth` words of `width` bits. A ROM's blocks are stacked in banks of `bank_depth` words."""
+
+    kind: Literal["logic", "distributed", "block", "spram"]
+    width: int
+    depth: int
+    area: Area
+    latency: int = 1
+    bank_depth: int = 0
+
+    def memory(self, words: list[int] | None = None, depth: int | None = None) -> Memory:
+        # No address is read while it is written, so synthesis need add no logic for that case.
+        attrs = {"ram_style": self.kind, "no_rw_check": 1}
+        return Memory(shape=self.width, depth=depth or self.depth, init=words or [], attrs=attrs)
+
+
+def _blocks(width: int, depth: int, block: Block) -> float:
+    return ceil_div(width, block.width) * ceil_div(depth, block.depth) * block.cost
+
+
+def _logic_rom(width: int, depth: int, fabric: Fabric, spare_inputs: int) -> Storage:
+    family = fabric.family
+    if index_bits(depth) <= spare_inputs:
+        return Storage("logic", width, depth, Area(), latency=0)
+    leaves = ceil_div(depth, 1 << family.lut_inputs)
+    # A shallow ROM has few distinct columns, and synthesis keeps one of each.
+    columns = min(width, 1 << min(depth, 30))
+    area = family.area(columns * (leaves + family.mux_luts(leaves)), columns)
+    return Storage("logic", width, depth, area)
+
+
+@lru_cache(maxsize=1 << 16)
+def choose_rom(width: int, depth: int, fabric: Fabric, spare_inputs: int = 0) -> Storage:
+    """The cheapest ROM. One whose address fits `spare_inputs` of the LUT it feeds is free."""
+    options = []
+    if depth <= 1 << fabric.family.lut_inputs + 4:  # deeper ones take too many levels of logic
+        options.append(_logic_rom(width, depth, fabric, spare_inputs))
+    for block in fabric.family.blocks:
+        banks = ceil_div(depth, block.depth)
+        area = Area(brams=_blocks(width, depth, block)) + select_area(width, banks, fabric)
+        latency = 1 + select_clocks(banks, fabric)
+        options.append(Storage("block", width, depth, area, latency, block.depth))
+    return min(options, key=lambda option: fabric.cost(option.area))
+
+
+def loaded_rom(width: int, depth: int, fabric: Fabric) -> Storage | None:
+    """SPRAMs side by side, if the fabric has enough."""
+    count = ceil_div(width, SPRAM.width)
+    if count > fabric.sprams or depth > SPRAM.depth:
+        return None
+    return Storage("spram", width, depth, fabric.family.area(6 + 3 * count) + Area(sprams=count))
+
+
+@lru_cache(maxsize=1 << 16)
+def choose_ram(width: int, depth: int, fabric: Fabric, *, clocked: bool = True) -> Storage:
+    """The cheapest RAM of at least `depth` words; block RAM only if its read may be `clocked`."""
+    family = fabric.family
+    if depth == 1:
+        return Storage("logic", width, 1, family.area(loose=width), latency=0)
+    output = width * clocked
+    area = family.area(width * family.mux_luts(depth) + depth, output, loose=width * depth)
+    options = [Storage("logic", width, depth, area)]
+    # A power of two needs no logic to wrap its addresses, so round up where that is free.
+    sizes = (1 << index_bits(depth), depth)
+    if block := family.lut_ram:
+        for size in sizes:
+            banks = ceil_div(size, block.depth)
+            luts = _blocks(width, size, block) + width * family.mux_luts(banks) + banks
+            options.append(Storage("distributed", width, size, family.area(luts, output)))
+    for block in family.blocks if clocked else ():
+        for size in sizes:
+            luts = width * family.mux_luts(ceil_div(size, block.depth))
+            options.append(
+                Storage("block", width, size, Area(luts, 0, _blocks(width, size, block)))
+            )
+    return min(options, key=lambda option: fabric.cost(option.area))
