@@ -13,6 +13,7 @@ from .output import note
 # Each command is the function `command` of a module in this folder, in the order of `--help`.
 COMMANDS = {
     "info": "info",
+    "verify": "verify",
 }
 
 

@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import platformdirs
@@ -63,6 +63,15 @@ class Tool:
     version: str
     origin: str
     command: tuple[str, ...]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that it needs, beside those of this process."""
+        if self.origin == "pip":
+            return {"YOWASP_CACHE_DIR": str(cache_dir() / "yowasp")}
+        # Its helpers (vvp; Perl and the C++ compiler from conda-forge) lie beside it.
+        folders = [str(Path(self.command[0]).parent), *os.get_exec_path()]
+        return {"PATH": os.pathsep.join(folders)}
 
 
 def cache_dir() -> Path:
@@ -137,15 +146,13 @@ def run(
     Name files relative to `cwd`: a WebAssembly tool has a `/tmp` of its own.
     """
     tool = require(name)
-    environment = {}
     if tool.origin == "pip" and _PACKAGED[name][0].startswith("yowasp"):
-        environment["YOWASP_CACHE_DIR"] = str(cache_dir() / "yowasp")
-        _compile_webassembly(tool, environment)
+        _compile_webassembly(tool)
     return execute(
         [*tool.command, *arguments],
         name=name,
         cwd=cwd,
-        environment=environment,
+        environment=tool.environment,
         log=log,
         check=check,
         timeout=timeout,
@@ -161,6 +168,7 @@ def execute(
     log: Path | None = None,
     check: bool = True,
     timeout: float | None = None,
+    pass_fds: Sequence[int] = (),
 ) -> subprocess.CompletedProcess[str]:
     """Run any program. Both its outputs go to `.stdout`, and to `log`.
 
@@ -176,6 +184,7 @@ def execute(
             stderr=subprocess.STDOUT,
             errors="replace",
             timeout=timeout,
+            pass_fds=pass_fds,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ToolError(f"could not run {name}: {error}") from None
@@ -216,14 +225,16 @@ def _fetched(name: str) -> Tool | None:
 @functools.cache
 def _native(name: str, program: Path, origin: str) -> Tool | None:
     """`program` as a tool, if it runs and is new enough."""
+    tool = Tool(name, "", origin, (str(program),))
     try:
-        banner = execute([program, _NATIVE[name].version_flag], name=name, cwd=program.parent)
+        command = [program, _NATIVE[name].version_flag]
+        banner = execute(command, name=name, cwd=program.parent, environment=tool.environment)
     except ToolError:
         return None
-    version = re.search(r"\d+\.\d+", banner.stdout)
-    if version is None or _numbers(version[0]) < _numbers(_NATIVE[name].least):
+    version = re.search(r"^(?:Yosys|Verilator|Icarus \D+) (\d+\.\d+)", banner.stdout, re.M)
+    if version is None or _numbers(version[1]) < _numbers(_NATIVE[name].least):
         return None
-    return Tool(name, version[0], origin, (str(program),))
+    return replace(tool, version=version[1])
 
 
 def _numbers(version: str) -> list[int]:
@@ -242,7 +253,7 @@ def _packaged(name: str) -> Tool | None:
     return Tool(name, distribution.version, "pip", (sys.executable, "-P", "-c", call))
 
 
-def _compile_webassembly(tool: Tool, environment: Mapping[str, str]) -> None:
+def _compile_webassembly(tool: Tool) -> None:
     """YoWASP writes its machine code on first use with no lock, so make that use under one."""
     marker = cache_dir() / "yowasp" / f"{tool.name}-{tool.version}"
     with lock(marker):
@@ -251,7 +262,11 @@ def _compile_webassembly(tool: Tool, environment: Mapping[str, str]) -> None:
             # Some packers answer --help with a failing status.
             command = [*tool.command, "--help"]
             execute(
-                command, name=tool.name, cwd=marker.parent, environment=environment, check=False
+                command,
+                name=tool.name,
+                cwd=marker.parent,
+                environment=tool.environment,
+                check=False,
             )
             write_atomically(marker, "")
 

@@ -1,0 +1,15 @@
+"""Simulators, cocotb benches, comparison with the golden model, and the virtual board."""
+
+from .records import is_verified, stored_results
+from .result import LayerCheck, Mismatch, VerifyResult
+from .verification import replay, verify
+
+__all__ = [
+    "LayerCheck",
+    "Mismatch",
+    "VerifyResult",
+    "is_verified",
+    "replay",
+    "stored_results",
+    "verify",
+]

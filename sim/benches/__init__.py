@@ -1,0 +1,1 @@
+"""The cocotb benches, which run inside a simulator, and their Verilog harnesses."""

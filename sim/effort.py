@@ -1,0 +1,30 @@
+"""How much to simulate when the user does not say.
+
+These costs are rough fits to measurements. They choose amounts of work, and never a verdict.
+"""
+
+from ..hdl.manifest import Manifest
+
+# What the defaults aim to spend on each kind of input, in seconds of simulation.
+DATA_SECONDS, DIRECTED_SECONDS, STREAM_SECONDS = 5.0, 2.0, 1.0
+SHARD_SECONDS = 2.0  # less work than this is not worth a process of its own
+SLOW_MOST_FRAMES = 200
+
+# Microseconds a clock, by simulator and whether it runs a netlist: the harness's, and each LUT's.
+_COSTS = {
+    ("verilator", False): (1.0, 0.002),
+    ("verilator", True): (1.0, 0.004),
+    ("icarus", False): (30.0, 0.5),
+    ("icarus", True): (30.0, 2.0),
+}
+
+
+def seconds_a_clock(manifest: Manifest, sim: str, netlist: bool) -> float:
+    fixed, each_lut = _COSTS[sim, netlist]
+    return (fixed + each_lut * manifest.estimated_luts) * 1e-6
+
+
+def frames_within(seconds: float, a_frame: float, least: int, most: int) -> int:
+    """About as many frames as take `seconds`, rounded to one digit."""
+    count = int(seconds / a_frame)
+    return min(max(round(count, 1 - len(str(count))), least), most)

@@ -1,0 +1,178 @@
+"""The runs that a core is put through: what is sent, and when either end pauses.
+
+Inputs here are `[frame, element]` integers as the core takes them: coded, or raw if it codes.
+"""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..hdl.frames import pack_elements
+from ..hdl.manifest import InputFrame, Manifest
+from ..model.checks import require
+from ..model.errors import InputError
+from ..model.files import write_atomically
+
+Inputs = NDArray[np.integer]
+BACK_TO_BACK = "back to back"
+LONE_FRAME = "a lone frame"
+TIMED_INTERVALS = 2
+
+
+@dataclass(frozen=True)
+class Run:
+    """One stretch of simulation. The core must answer each of `inputs`, in order."""
+
+    name: str
+    inputs: Inputs
+    samples: NDArray[np.int64]  # [frame]: its index in the data, or -1 for a made-up input
+    beats: NDArray[np.uint8]  # [beat, byte]
+    last: NDArray[np.bool_]  # [beat]
+    gaps: NDArray[np.int64]  # [beat]: idle clocks before it
+    stalls: NDArray[np.int64]  # [answer beat]: clocks that it is kept waiting
+    reset_first: bool = False
+    cut_after: int = 0  # clocks; the next run then resets the core in mid-frame
+
+
+def frames_in_flight(manifest: Manifest) -> int:
+    return -(-manifest.latency_clocks // manifest.clocks_per_frame)
+
+
+def steady_frames(manifest: Manifest) -> int:
+    """Frames enough, back to back, for the last answers to come at the steady rate."""
+    return frames_in_flight(manifest) + TIMED_INTERVALS + 2
+
+
+def load_clocks(manifest: Manifest) -> int:
+    """About how long the harness, which pauses one clock in eight, takes to load the weights."""
+    return manifest.load.words * 8 // 7 if manifest.load else 0
+
+
+def unpaused(
+    name: str, manifest: Manifest, inputs: Inputs, samples: NDArray[np.int64] | None = None
+) -> Run:
+    """`inputs` at full speed, with junk in the spare bits of each frame's last beat."""
+    frame = manifest.input
+    spare = np.arange(frame.beats * frame.width) >= frame.elements * frame.element_bits
+    packed = pack_elements(frame, inputs)
+    junk = np.random.default_rng(0).integers(0, 256, packed.shape, np.uint8)
+    beats = (packed | junk & np.packbits(spare, bitorder="little")).reshape(-1, frame.width // 8)
+    return Run(
+        name,
+        inputs,
+        np.full(len(inputs), -1) if samples is None else samples,
+        beats,
+        last=np.arange(len(beats)) % frame.beats == frame.beats - 1,
+        gaps=np.zeros(len(beats), np.int64),
+        stalls=np.zeros(len(inputs) * manifest.output.beats, np.int64),
+    )
+
+
+def stream_runs(manifest: Manifest, inputs: Inputs, frames: int, seed: int) -> list[Run]:
+    """Runs, of about `frames` frames in all, that try the handshakes, reset and TLAST."""
+    rng = np.random.default_rng(seed)
+    period, latency = manifest.clocks_per_frame, manifest.latency_clocks
+    depth = frames_in_flight(manifest)
+
+    def some(count: int) -> Inputs:
+        return inputs[np.resize(rng.permutation(len(inputs)), count)]
+
+    def cut(name: str, clocks: int) -> Run:
+        run = unpaused(name, manifest, some(depth + 3))
+        stalls = _pauses(rng, len(run.stalls), manifest.output.beats, 2 * period)
+        return replace(run, stalls=stalls, reset_first=True, cut_after=clocks)
+
+    runs = [cut("reset while loading", load_clocks(manifest) // 3 + 1)] if manifest.load else []
+    for _ in range(min(1 + frames // 32, 2 if manifest.load else 8)):
+        clocks = load_clocks(manifest) + rng.integers(latency // 2 + 1, latency + period + 2)
+        runs.append(cut("reset in mid-frame", int(clocks)))
+
+    # The first answer waits until every stage has filled and stalled. Then both ends dither.
+    run = _paused(
+        unpaused("stalls", manifest, some(max(frames * 3 // 4, depth + 3))), manifest, rng
+    )
+    run.gaps[: (depth + 1) * manifest.input.beats] = 0
+    run.stalls[0] = latency + (len(manifest.stages) + 2) * period
+    runs.append(replace(run, reset_first=True))
+    misframed = _misframed(manifest, some(max(frames // 4, 3)), rng)
+    return [*runs, _paused(misframed, manifest, rng), unpaused(LONE_FRAME, manifest, some(1))]
+
+
+def save_runs(path: Path, runs: Sequence[Run]) -> None:
+    arrays: dict[str, Any] = {
+        f"{index}.{field.name}": getattr(run, field.name)
+        for index, run in enumerate(runs)
+        for field in fields(Run)
+    }
+    file = io.BytesIO()
+    np.savez_compressed(file, **arrays)
+    write_atomically(path, file.getvalue())
+
+
+def load_runs(path: Path, manifest: Manifest) -> list[Run]:
+    """What `save_runs` wrote for a core with the same ports as `manifest`'s."""
+    names = [field.name for field in fields(Run)]
+    try:
+        with np.load(path) as file:
+            count = max(len(file) // len(names), 1)
+            stored = [[file[f"{index}.{name}"] for name in names] for index in range(count)]
+    except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path} is not a file that `verify` saved for replay") from None
+    runs = [Run(*(array if array.ndim else array.item() for array in arrays)) for arrays in stored]
+    require(
+        all(
+            run.inputs.shape[1] == manifest.input.elements
+            and run.beats.shape[1] * 8 == manifest.input.width
+            and len(run.stalls) == len(run.inputs) * manifest.output.beats
+            for run in runs
+        ),
+        f"{path} was saved for a core with other ports; run `verify` without --replay",
+    )
+    return runs
+
+
+def _pauses(rng: np.random.Generator, count: int, a_frame: int, longest: int) -> NDArray[np.int64]:
+    """Mostly none or a few clocks, and in about every other frame one of up to `longest`."""
+    long = rng.random(count) < 0.5 / a_frame
+    return np.where(long, rng.integers(0, longest + 1, count), rng.geometric(0.6, count) - 1)
+
+
+def _paused(run: Run, manifest: Manifest, rng: np.random.Generator) -> Run:
+    period = manifest.clocks_per_frame
+    return replace(
+        run,
+        gaps=_pauses(rng, len(run.gaps), manifest.input.beats, 3 * period + 2),
+        stalls=_pauses(rng, len(run.stalls), manifest.output.beats, 4 * period + 4),
+    )
+
+
+def _misframed(manifest: Manifest, inputs: Inputs, rng: np.random.Generator) -> Run:
+    """Frames whose TLAST comes early, late and on time, each kind followed by each other."""
+    frame = manifest.input
+    run = unpaused("early and late TLAST", manifest, inputs)
+    seen, packets = inputs.copy(), list(run.beats.reshape(len(inputs), frame.beats, -1))
+    for index, kind in enumerate(np.resize(list("ELOEELLEOLO"), len(inputs) - 1)):
+        if kind == "E" and frame.beats > 1:
+            kept = int(rng.choice([1, frame.beats - 1, rng.integers(1, frame.beats)]))
+            packets[index] = packets[index][:kept]
+            seen[index] = _zero_from(frame, inputs[index], kept * frame.width)
+        elif kind == "L":
+            extra = rng.choice([1, 2, frame.beats, frame.beats + 1])
+            junk = rng.integers(0, 256, (extra, frame.width // 8), np.uint8)
+            packets[index] = np.concatenate([packets[index], junk])
+    beats = np.concatenate(packets)
+    last = np.isin(np.arange(len(beats)) + 1, np.cumsum([len(packet) for packet in packets]))
+    return replace(run, inputs=seen, beats=beats, last=last, gaps=np.zeros(len(beats), np.int64))
+
+
+def _zero_from(frame: InputFrame, elements: Inputs, bit: int) -> Inputs:
+    """`elements` with the frame's bits cleared from `bit` up, which may split an element."""
+    kept = np.clip(bit - np.arange(frame.elements) * frame.element_bits, 0, frame.element_bits)
+    cleared = -1 if frame.element_bits == 1 and not frame.raw else elements & (1 << kept) - 1
+    return np.where(kept == frame.element_bits, elements, cleared)
