@@ -1,10 +1,7 @@
 """The golden model: the bits that every other form of a network must give."""
 
 import math
-import os
 import weakref
-from collections import deque
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,12 +13,14 @@ from ..coding import InputCoding
 from ..errors import InputError
 from ..network import Network
 from .kernels import compile_run
-from .program import Coder, lay_out, make_coder
+from .program import Coder, Program, lay_out, make_coder
+from .threads import cores, share
+from .vectors import LANES
 
 __all__ = ["Result", "run", "run_coded"]
 
 # In steps of the inner loop, which take about half a nanosecond each.
-_LEAST_JOB = 2**19  # less does not pay for starting a thread
+_LEAST_JOB = 2**18  # less does not pay for waking a thread
 _LARGEST_JOB = 2**26  # more would keep Ctrl-C waiting
 _MOST_CONVERTED = 2**20  # raw values that a job converts to a type that the kernels take
 _MOST_BYTE_TABLES = 2**16
@@ -92,7 +91,7 @@ class _Model:
         self.coded_input: _Input | None = None
         self.scores, self.outputs, self.shapes = network.scores, network.outputs, network.shapes[1:]
         stages = self.program.stages
-        steps = stages["positions"] * -(-stages["channels"] // 64) * (stages["tap_count"] + 16)
+        steps = stages["positions"] * -(-stages["channels"] // LANES) * (stages["tap_count"] + 16)
         self.steps = int(steps.sum())
 
     def run(self, source: _Input, raw: Any, layers: bool, threads: int | None) -> Result:
@@ -131,7 +130,7 @@ class _Model:
 
     def _fill(
         self,
-        program: Any,
+        program: Program,
         source: _Input,
         batch: Any,
         scores: Any,
@@ -147,27 +146,17 @@ class _Model:
         if count == 1 or count * self.steps < 2 * _LEAST_JOB:
             kernel(program, coder, np.ascontiguousarray(batch, dtype), scores, classes, bits, shown)
             return
-        workers = min(threads or _cores(), count * self.steps // _LEAST_JOB)
+        workers = min(threads or cores(), count * self.steps // _LEAST_JOB)
         size = min(-(-count // workers), _LARGEST_JOB // self.steps)
         if batch.dtype != dtype or not batch.flags.c_contiguous:
             size = min(size, _MOST_CONVERTED // source.size)
         size = -(-size // 4) * 4 if size > 4 else max(size, 1)
-        starts = iter(range(0, count, size))
 
-        def work() -> None:
-            for start in starts:
-                part = slice(start, start + size)
-                raw = np.ascontiguousarray(batch[part], dtype)
-                kernel(program, coder, raw, scores[part], classes[part], bits[part], shown)
+        def job(part: slice) -> None:
+            raw = np.ascontiguousarray(batch[part], dtype)
+            kernel(program, coder, raw, scores[part], classes[part], bits[part], shown)
 
-        with ThreadPoolExecutor(workers) as pool:
-            others = [pool.submit(work) for _ in range(workers - 1)]
-            try:
-                work()
-            finally:
-                deque(starts, maxlen=0)  # after Ctrl-C, leave the other threads nothing to do
-            for other in others:
-                other.result()
+        share(job, count, size, workers)
 
     def _compile(self, source: _Input, given: np.dtype[Any]) -> tuple[Any, Coder, np.dtype[Any]]:
         few_channels = len(source.coding.sources) <= _MOST_BYTE_TABLES
@@ -186,7 +175,3 @@ def _prepare(network: Network) -> _Model:
     model = _models[id(network)] = _Model(network)
     weakref.finalize(network, _models.pop, id(network), None)
     return model
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
