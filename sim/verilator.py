@@ -14,13 +14,13 @@ import cocotb_tools.config
 
 from ..hdl import tools
 from .cache import build_once, entry_for
-from .circuit import HARNESS, WAVE_DEPTH, Circuit, usable_cores
+from .circuit import BENCHES, HARNESS, WAVE_DEPTH, Circuit, usable_cores
 
 # Optimising adds compile time, and saves run time, in step with the design's size. So whether it
 # pays depends only on the number of clocks.
 OPTIMISE_FROM_CLOCKS = 100_000
 _OPTIONS = (
-    *("--cc", "--vpi", "--prefix", "Vtop", "--top-module", HARNESS, "--Mdir", "."),
+    *("--cc", "--vpi", "--prefix", "Vharness", "--top-module", HARNESS, "--Mdir", "."),
     *("--no-timing", "--timescale", "1ns/1ns", "--x-assign", "unique"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--quiet"),
     # The compiler's time grows faster than a function's length.
@@ -28,6 +28,8 @@ _OPTIONS = (
 )
 _UNIT_BYTES = 4 << 20  # of C++ in one compiler run, which bounds its memory
 _MAIN = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
+_WRAPPER = BENCHES / "Vtop.h"
+_RUN_TIME = ("verilated.cpp", "verilated_threads.cpp", "verilated_vpi.cpp", "verilated_dpi.cpp")
 
 
 @dataclass(frozen=True)
@@ -58,18 +60,21 @@ class _Compiler:
         self.run([*options, *includes, "-c", unit.name], unit.parent)
         return unit.with_suffix(".o")
 
-    def library(self, names: tuple[str, ...], optimisation: str) -> Path:
-        """A part of Verilator's run-time library, which all designs share."""
+    def library(self, *names: str) -> Path:
+        """A part of Verilator's run-time library, which all designs share.
+
+        Little time is spent in it, and optimising would triple the wait for a first result.
+        """
         return build_once(
-            entry_for(repr(self), *names, optimisation),
-            lambda folder: self.compile(folder / "unit.cpp", [*map(Path, names)], optimisation),
+            entry_for(repr(self), *names),
+            lambda folder: self.compile(folder / "unit.cpp", [*map(Path, names)], "-O0"),
         )
 
 
 def build(circuit: Circuit, clocks: int) -> list[str]:
     """The command that simulates `circuit`, compiled to suit a run of about `clocks`."""
     identity = [repr(tools.require("verilator")), *_OPTIONS, *circuit.identity()]
-    identity += [str(_MAIN), _MAIN.read_bytes()]
+    identity += [str(_MAIN), _MAIN.read_bytes(), _WRAPPER.read_bytes()]
     optimised = entry_for(*identity, "-O1")
     level = "-O1" if clocks >= OPTIMISE_FROM_CLOCKS or optimised.exists() else "-O0"
     program = build_once(entry_for(*identity, level), lambda at: _build(circuit, level, at))
@@ -80,16 +85,18 @@ def build(circuit: Circuit, clocks: int) -> list[str]:
 def _build(circuit: Circuit, optimisation: str, folder: Path) -> Path:
     compiler = _Compiler.find(folder)
     with ThreadPoolExecutor(usable_cores()) as pool:
-        objects = [
-            pool.submit(compiler.library, ("verilated.cpp", "verilated_threads.cpp"), "-O1"),
-            pool.submit(compiler.library, ("verilated_vpi.cpp", "verilated_dpi.cpp"), "-O1"),
-        ]
+        objects = [pool.submit(compiler.library, *_RUN_TIME)]
         if circuit.waves:
-            objects.append(pool.submit(compiler.library, ("verilated_vcd_c.cpp",), "-O1"))
+            objects.append(pool.submit(compiler.library, "verilated_vcd_c.cpp"))
+        (folder / "Vtop.h").write_text(
+            "#define XNORFORGE_WAVES\n" * circuit.waves + _WRAPPER.read_text()
+        )
         tracing = ["--trace", "--trace-depth", str(WAVE_DEPTH), "--trace-max-width", "0"]
         circuit.compile("verilator", [*_OPTIONS, *tracing * circuit.waves], "-v", folder)
-        generated = sorted(folder.glob("Vtop*.cpp"))
-        start_up = [path for path in generated if path.stem.endswith("Slow")]
+        generated = sorted(folder.glob("Vharness*.cpp"))
+        start_up = [
+            path for path in generated if path.stem.endswith("Slow") and optimisation != "-O0"
+        ]
         each_clock = [_MAIN, *(path for path in generated if path not in start_up)]
         units = [(unit, optimisation) for unit in _units(each_clock)]
         units += [(unit, "-O0") for unit in _units(start_up)]

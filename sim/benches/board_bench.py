@@ -7,7 +7,7 @@ from typing import Any
 
 import cocotb
 from cocotb.clock import Clock
-from cocotb.triggers import RisingEdge, Timer
+from cocotb.triggers import Timer
 
 PERIOD = 2
 
@@ -22,6 +22,6 @@ async def serve_host(dut: Any) -> None:
         for name, value in settings.items():
             getattr(dut, name).value = value
         step = dut.step.value = step + 1
-        await RisingEdge(dut.paused)
+        await dut.finished.value_change
         await Timer(PERIOD // 2)
         host.send({name: int(getattr(dut, name).value) for name in ("clock", "sent", "fault")})

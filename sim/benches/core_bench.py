@@ -6,7 +6,7 @@ from typing import Any
 
 import cocotb
 from cocotb.clock import Clock
-from cocotb.triggers import RisingEdge, Timer
+from cocotb.triggers import Timer
 
 PERIOD = 2
 
@@ -15,13 +15,13 @@ PERIOD = 2
 async def play_runs(dut: Any) -> None:
     job = json.loads(Path("job.json").read_text())
     dut.run.value = 0
-    Clock(dut.aclk, PERIOD, impl="gpi").start(start_high=False)
+    Clock(dut.clk, PERIOD, impl="gpi").start(start_high=False)
     await Timer(PERIOD)
     for number, settings in enumerate(job["runs"], 1):
         for name, value in settings.items():
             getattr(dut, name).value = value
         dut.run.value = number
-        await RisingEdge(dut.finished)
+        await dut.finished.value_change
         await Timer(PERIOD // 2)
         if dut.stuck.value:
             break
