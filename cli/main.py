@@ -13,7 +13,13 @@ from .output import note
 # Each command is the function `command` of a module in this folder, in the order of `--help`.
 COMMANDS = {
     "info": "info",
+    "predict": "predict",
+    "generate": "generate",
     "verify": "verify",
+    "build": "build",
+    "flash": "flash",
+    "run": "run",
+    "tools": "tools",
 }
 
 

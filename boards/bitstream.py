@@ -1,0 +1,86 @@
+"""One pass of Yosys, nextpnr and a packer over a board's design."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..hdl import synthesis, tools
+from ..hdl.synthesis import FLOWS, NETLIST_JSON, Synthesis
+from ..model.checks import require
+from ..model.errors import ToolError
+from .board_design import PLL_FILE, BoardDesign
+
+WORK_FOLDER = "build/board"
+SUFFIXES = {"ice40": "bin", "ecp5": "bit", "gowin": "fs"}
+_ERASED = b"\xff"
+_ROUTED, _REPORT, _LOG = "routed", "report.json", "nextpnr.log"
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`fmax_mhz` is None if the design could not be placed and routed; `log` then says why."""
+
+    area: Synthesis
+    fmax_mhz: float | None
+    log: Path
+
+
+def synthesize_board(design: BoardDesign) -> Synthesis:
+    """The area of a board's design, for a family that has no open placer."""
+    sources = [*design.sources, design.folder / PLL_FILE]
+    return synthesis.synthesize(
+        sources, design.top, design.board.family, design.folder / WORK_FOLDER
+    )
+
+
+def place_and_route(design: BoardDesign, seed: int) -> Placement:
+    family, work = design.board.family, design.folder / WORK_FOLDER
+    sources = [*design.sources, design.folder / PLL_FILE]
+    cells = synthesis.map_to_cells(sources, design.top, family, work, whole_chip=True)
+    for name in (_ROUTED, _REPORT):
+        (work / name).unlink(missing_ok=True)
+    # A WebAssembly tool sees its own folder best.
+    (work / "pins").write_bytes((design.folder / design.constraints_file).read_bytes())
+    arguments = [*_device(design), "--json", NETLIST_JSON, "--report", _REPORT]
+    arguments += ["--freq", f"{design.pll.mhz}", "--timing-allow-fail", "--seed", f"{seed}"]
+    placer = FLOWS[family].placer or ""
+    done = tools.run(placer, arguments, cwd=work, log=work / _LOG, check=False)
+    luts = synthesis.utilisation(done.stdout)[FLOWS[family].lut_resource][0]
+    area = synthesis.measure(cells, family, luts, work)
+    if done.returncode:
+        return Placement(area, None, work / _LOG)
+    clocks = json.loads((work / _REPORT).read_bytes())["fmax"]
+    if not clocks:
+        raise ToolError(f"nextpnr timed no clock; see {work / _LOG}")
+    return Placement(area, min(clock["achieved"] for clock in clocks.values()), work / _LOG)
+
+
+def pack(design: BoardDesign) -> bytes:
+    """What goes in the flash, after `place_and_route`: the bitstream, then any weights."""
+    board, work = design.board, design.folder / WORK_FOLDER
+    packer, *arguments = {
+        "ice40": ["icepack", _ROUTED, "packed"],
+        "ecp5": ["ecppack", "--compress", _ROUTED, "packed"],
+        "gowin": ["gowin_pack", "--device", board.chip, "--output", "packed", _ROUTED],
+    }[board.family]
+    tools.run(packer, arguments, cwd=work, log=work / "pack.log")
+    packed = (work / "packed").read_bytes()
+    (work / "packed").unlink()
+    if weights := design.flash_image():
+        require(len(packed) <= design.flash_offset, "the bitstream would overlap the weights")
+        return packed.ljust(design.flash_offset, _ERASED) + weights
+    return packed
+
+
+def _device(design: BoardDesign) -> list[str]:
+    """nextpnr's options for the chip, its pins and the routed design."""
+    board, device = design.board, design.board.fpga.device
+    if board.family == "ice40":
+        return [f"--{device}", "--package", board.package, "--pcf", "pins", "--asc", _ROUTED]
+    if board.family == "ecp5":
+        part = [f"--{device}", "--package", board.package, "--speed", board.speed]
+        return [*part, "--lpf", "pins", "--textcfg", _ROUTED]
+    # The GW2AR is a GW2A with memory in its package.
+    die = board.chip.replace("GW2AR", "GW2A").replace("GW1NR", "GW1N")
+    part = ["--device", f"{device}{board.package}{board.speed}", "--vopt", f"family={die}"]
+    return [*part, "--vopt", "cst=pins", "--write", _ROUTED]

@@ -1,0 +1,172 @@
+"""`build`: a core's area, or a board's bitstream, backing off until it fits and meets timing."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..hdl import tools
+from ..hdl.design import Design
+from ..hdl.synthesis import Synthesis, synthesize_design
+from ..model.errors import CheckError, InputError
+from ..model.files import write_atomically
+from . import bitstream
+from .bitstream import Placement
+from .board_design import BoardDesign
+from .clocks import solve_pll
+from .fitting import fit, shortfalls
+from .results import RESULT, BuildResult, Capacity, store
+
+MAX_ATTEMPTS = 6
+MAX_SEEDS = 3
+CLOCK_MARGIN = 0.96  # of the last fmax: a new clock also means a new placement
+NEAR_MISS = 0.9
+AREA_MARGIN = 0.9
+
+Remedy = tuple[BoardDesign, str]  # the changed design, and the change in words
+
+
+def build(
+    folder: str | os.PathLike[str] | Design, on_step: Callable[[str], None] | None = None
+) -> BuildResult:
+    """Build the design in a folder, and keep the result there. `on_step` is told of progress.
+
+    Backing off rewrites the design, which then counts as unverified. It never goes below a clock
+    or a rate that the user named. A design that misses timing raises `CheckError`, and leaves no
+    bitstream.
+    """
+    say = on_step or (lambda message: None)
+    root = Design.open(folder).folder
+    with tools.lock(root / RESULT):
+        board = BoardDesign.find(root)
+        for stale in (root / RESULT, *(root / "build").glob("bitstream.*")):
+            stale.unlink(missing_ok=True)
+        if board is not None and board.board.family in bitstream.SUFFIXES:
+            return _build_bitstream(board, say)
+        design = board or Design.open(root)
+        fingerprint = design.fingerprint()
+        say("Synthesising")
+        if isinstance(design, BoardDesign):
+            result = _board_result(design, bitstream.synthesize_board(design))
+        else:
+            result = _core_result(design, synthesize_design(design))
+        store(result, design, fingerprint)
+        return result
+
+
+def _build_bitstream(design: BoardDesign, say: Callable[[str], None]) -> BuildResult:
+    changes: list[str] = []
+    seed = 1
+    while True:
+        fingerprint = design.fingerprint()
+        say(f"Placing and routing for the {design.board.name} at {design.pll.mhz:g} MHz")
+        placement = bitstream.place_and_route(design, seed)
+        if (problem := _problem(design, placement)) is None:
+            break
+        remedy = _remedy(design, placement) if len(changes) + 1 < MAX_ATTEMPTS else None
+        # Luck can close a small gap in timing, but cannot make room.
+        near_miss = (placement.fmax_mhz or 0) > NEAR_MISS * design.pll.mhz
+        if remedy is None and near_miss and seed < MAX_SEEDS and not _too_large(design, placement):
+            seed, remedy = seed + 1, (design, "trying another placement")
+        if remedy is None:
+            raise CheckError(
+                f"{problem}. Generate it again with a lower rate or clock, or for a larger board. "
+                f"nextpnr's log is {placement.log}"
+            )
+        design = remedy[0]
+        changes.append(f"{problem}; {remedy[1]}")
+        say(f"Backing off: {changes[-1]}")
+
+    path = design.folder / "build" / f"bitstream.{bitstream.SUFFIXES[design.board.family]}"
+    write_atomically(path, bitstream.pack(design))
+    result = replace(
+        _board_result(design, placement.area),
+        fmax_mhz=placement.fmax_mhz,
+        frames_per_second=design.clock_hz / design.design.clocks_per_frame,
+        latency_us=design.design.latency_clocks / design.pll.mhz,
+        bitstream=path,
+        backed_off=tuple(changes),
+    )
+    store(result, design, fingerprint)
+    return result
+
+
+def _too_large(design: BoardDesign, placement: Placement) -> list[str]:
+    return shortfalls(placement.area, design.request.limits(design.board))
+
+
+def _problem(design: BoardDesign, placement: Placement) -> str | None:
+    if short := _too_large(design, placement):
+        return f"the design takes {' and '.join(short)}"
+    if placement.fmax_mhz is None:
+        errors = [line for line in placement.log.read_text().splitlines() if "ERROR" in line]
+        return f"the design cannot be placed and routed ({''.join(errors[:1])[:200]})"
+    if placement.fmax_mhz < design.pll.mhz:
+        return f"timing is missed: {placement.fmax_mhz:.1f} MHz, not {design.pll.mhz:g}"
+    return None
+
+
+def _remedy(design: BoardDesign, placement: Placement) -> Remedy | None:
+    """Write the next design to try, if the user's request leaves one."""
+    try:
+        if placement.fmax_mhz is None or _too_large(design, placement):
+            return _smaller(design, placement.area)
+        return _slower_clock(design, placement.fmax_mhz)
+    except InputError:  # nothing smaller fits, or the PLL or the baud rate goes no lower
+        return None
+
+
+def _smaller(design: BoardDesign, placed: Synthesis) -> Remedy:
+    """Plan again within the estimate, less what that was wrong by. A named rate stays."""
+    limits, estimate = design.request.limits(design.board), design.estimate
+    if placed.brams > limits.brams:
+        within = replace(limits, brams=estimate.brams - math.ceil(placed.brams - limits.brams))
+    else:
+        over = max(placed.luts / limits.luts, placed.ffs / limits.ffs, 1)
+        within = replace(limits, luts=estimate.luts * AREA_MARGIN / over)
+    network = design.design.network
+    plan = fit(network, design.board, design.request, clock_mhz=design.pll.mhz, within=within)
+    smaller = BoardDesign.write(network, plan, design.folder)
+    return smaller, f"trying a core of {plan.core.clocks_per_frame:,} clocks a frame"
+
+
+def _slower_clock(design: BoardDesign, fmax_mhz: float) -> Remedy | None:
+    board, request, network = design.board, design.request, design.design.network
+    if request.clock_mhz is not None:
+        return None
+    least_mhz = (request.fps or 0) * design.design.clocks_per_frame / 1e6
+    for margin in (CLOCK_MARGIN, 1):
+        pll = solve_pll(board.fpga, board.oscillator_mhz, fmax_mhz * margin)
+        if pll.mhz >= least_mhz:
+            return design.with_clock(pll), f"trying {pll.mhz:g} MHz"
+    plan = fit(network, board, request, clock_mhz=fmax_mhz * CLOCK_MARGIN)
+    change = f"trying {plan.pll.mhz:g} MHz and {plan.core.clocks_per_frame:,} clocks a frame"
+    return BoardDesign.write(network, plan, design.folder), change
+
+
+def _core_result(design: Design, area: Synthesis) -> BuildResult:
+    return BuildResult(
+        family=area.family,
+        luts=area.luts,
+        ffs=area.ffs,
+        brams=area.brams,
+        dsps=area.dsps,
+        sprams=area.sprams,
+        logic_depth=area.logic_depth,
+        carry_depth=area.carry_depth,
+        estimated_luts=design.estimated_luts,
+        clocks_per_frame=design.clocks_per_frame,
+    )
+
+
+def _board_result(design: BoardDesign, area: Synthesis) -> BuildResult:
+    chip = design.board.fpga
+    return replace(
+        _core_result(design.design, area),
+        estimated_luts=round(design.estimate.luts),
+        board=design.board.name,
+        capacity=Capacity(chip.luts, chip.ffs, chip.brams),
+        clock_mhz=design.pll.mhz,
+        baud=design.baud,
+        link_frames_per_second=design.link.frames_per_second,
+    )

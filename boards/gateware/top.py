@@ -1,0 +1,88 @@
+"""A board's top module: PLL, reset, link and loader around the core's own Verilog."""
+
+from typing import Any
+
+from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from .link import Link
+from .loader import FlashLoader
+from .pll import PLL_MODULE
+
+TOP_MODULE = "xnorforge_board"
+# After the PLL locks. An iCE40's block RAM reads as zero for its first 3 us.
+RESET_CLOCKS = 1024
+
+
+class BoardTop(wiring.Component):
+    """Its ports are the board's pins. `high_pins` more, named `high_0` and so on, are held high."""
+
+    clk: Signal
+    uart_rx: Signal
+    uart_tx: Signal
+    flash_cs_n: Signal
+    flash_clk: Signal
+    flash_copi: Signal
+    flash_cipo: Signal
+
+    def __init__(self, core: str, link: Link, loader: FlashLoader | None, high_pins: int) -> None:
+        self._core, self._link, self._loader = core, link, loader
+        ports = {"clk": In(1), "uart_rx": In(1), "uart_tx": Out(1)}
+        if loader is not None:
+            ports |= {"flash_cs_n": Out(1), "flash_clk": Out(1), "flash_copi": Out(1)}
+            ports |= {"flash_cipo": In(1)}
+        super().__init__(ports | {f"high_{index}": Out(1, init=1) for index in range(high_pins)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.link = link = self._link
+        m.d.comb += link.rx.eq(self.uart_rx), self.uart_tx.eq(link.tx)
+        self._clock_and_reset(m)
+
+        load_port = {}
+        if (loader := self._loader) is not None:
+            m.submodules.loader = loader
+            m.d.comb += [
+                self.flash_cs_n.eq(loader.cs_n),
+                self.flash_clk.eq(loader.sck),
+                self.flash_copi.eq(loader.copi),
+                loader.cipo.eq(self.flash_cipo),
+                link.weights.eq(loader.weights),
+            ]
+            load_port = {
+                "i_load_tdata": loader.tdata,
+                "i_load_tvalid": loader.tvalid,
+                "o_load_tready": loader.tready,
+            }
+        m.submodules.core = Instance(
+            self._core,
+            i_aclk=ClockSignal(),
+            i_aresetn=~ResetSignal(),
+            i_s_axis_tdata=link.frames.tdata,
+            i_s_axis_tvalid=link.frames.tvalid,
+            i_s_axis_tlast=link.frames.tlast,
+            o_s_axis_tready=link.frames.tready,
+            o_m_axis_tdata=link.answers.tdata,
+            o_m_axis_tvalid=link.answers.tvalid,
+            o_m_axis_tlast=link.answers.tlast,
+            i_m_axis_tready=link.answers.tready,
+            **load_port,
+        )
+        return m
+
+    def _clock_and_reset(self, m: Module) -> None:
+        m.domains.sync = ClockDomain()
+        locked = Signal()
+        m.submodules.pll = Instance(
+            PLL_MODULE, i_clock_in=self.clk, o_clock_out=ClockSignal(), o_locked=locked
+        )
+        seen_locked = Signal(2, reset_less=True)
+        waited = Signal(range(RESET_CLOCKS + 1), reset_less=True)
+        reset = Signal(init=1, reset_less=True)
+        m.d.sync += seen_locked.eq(Cat(locked, seen_locked)), reset.eq(~waited[-1])
+        with m.If(~seen_locked[1]):
+            m.d.sync += waited.eq(0)
+        with m.Elif(~waited[-1]):
+            m.d.sync += waited.eq(waited + 1)
+        m.d.comb += ResetSignal().eq(reset)
