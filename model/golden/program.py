@@ -165,7 +165,7 @@ def _real_pixels(layer: Conv, shape: Shape) -> NDArray[np.int64]:
     for axis, windows in enumerate(layer.output_shape(shape)[:2]):
         first = np.arange(windows) * layer.stride[axis] - layer.padding[2 * axis]
         spans.append((first + layer.kernel[axis]).clip(0, shape[axis]) - first.clip(0, shape[axis]))
-    return np.outer(*spans).ravel()
+    return np.outer(spans[0], spans[1]).ravel()
 
 
 def _flatten_input(network: Network) -> tuple[list[Layer], list[Shape]]:
