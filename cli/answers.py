@@ -1,0 +1,85 @@
+"""A table of answers, one row a sample, and its CSV file."""
+
+import codecs
+import csv
+import io
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model import Network, Samples
+from ..model.checks import require
+from ..model.files import write_atomically
+
+# With the byte order mark, spreadsheets read names in any script as they were written.
+_START = codecs.BOM_UTF8 + b"sample,class,"
+_ROWS_AT_ONCE = 2**14
+
+
+def check_destination(path: Path) -> None:
+    """Refuse to replace anything but an earlier file of answers, such as the data itself."""
+    if path.exists():
+        require(path.is_file(), f"{path} is not a file; name a .csv file")
+        with path.open("rb") as file:
+            require(
+                file.read(len(_START)) in (b"", _START),
+                f"{path} exists and is not a file of answers; choose another name or remove it",
+            )
+
+
+def as_text(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("=", "+", "-", "@")):
+        return value
+    return value if value[0] == "-" and value[1:].replace(".", "", 1).isdecimal() else f"'{value}"
+
+
+def class_names(network: Network) -> tuple[str, ...]:
+    """The network's class names or, where it has none, their numbers."""
+    return network.class_names or tuple(map(str, range(max(2, network.outputs))))
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerTable:
+    """What a network gave for `samples`, in software or on a board."""
+
+    network: Network
+    samples: Samples
+    outputs: NDArray[Any]  # [sample, output]
+    classes: NDArray[Any]  # [sample]
+
+    def summary(self, part: slice) -> dict[str, list[Any]]:
+        """Some rows, by column. The margin is the highest score less the second highest."""
+        names = np.array([*class_names(self.network), ""], object)  # an unknown label is -1
+        origins, labels = self.samples.origins, self.samples.y
+        columns = {
+            "sample": (np.arange(len(self.samples)) if origins is None else origins)[part],
+            "class": names[self.classes[part]],
+        }
+        if labels is not None:
+            columns["label"] = names[labels[part]]
+        if self.network.scores is not None and self.network.outputs > 1:
+            second, first = np.sort(self.outputs[part])[:, -2:].astype(np.int64).T
+            columns["margin"] = first - second
+        return {name: values.tolist() for name, values in columns.items()}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the summary's columns, then one for each score or output bit."""
+        check_destination(Path(path))
+        count = self.network.outputs
+        if self.network.scores is None:
+            headers = [f"bit_{index}" for index in range(count)]
+        else:
+            headers = [f"score_{name}" for name in class_names(self.network)[:count]]
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow([*self.summary(slice(0)), *headers])
+        for start in range(0, len(self.samples), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            columns = [map(as_text, values) for values in self.summary(part).values()]
+            writer.writerows(zip(*columns, *self.outputs[part].T.tolist(), strict=True))
+        write_atomically(Path(path), text.getvalue().encode("utf-8-sig", "backslashreplace"))
