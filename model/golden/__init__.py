@@ -53,15 +53,20 @@ def run_coded(
 ) -> Result:
     """Like `run`, for samples that hold the values which `network.coding` gives."""
     model, levels = _models.get(id(network)) or _prepare(network), network.coding.levels
-    values = np.arange(levels.low, levels.high + 1, levels.step)
     if model.coded_input is None:
-        coding = InputCoding.uniform(network.shapes[0], values[1:], signed=levels.signed)
-        model.coded_input = _Input(coding)
+        steps = np.arange(1, 1 << levels.bits)
+        model.coded_input = _Input(
+            InputCoding.uniform(network.shapes[0], steps, signed=levels.signed)
+        )
+    values = model.coded_input.flat(coded)
     require(
-        np.isin(coded, values).all(),
+        np.isin(values, range(levels.low, levels.high + 1, levels.step)).all(),
         f"coded values run from {levels.low} to {levels.high} in steps of {levels.step}",
     )
-    return model.run(model.coded_input, coded, layers, threads)
+    # As unsigned levels, most fit the kernel for bytes, which spares compiling another.
+    counts = values > 0 if levels.bits == 1 else values.astype(np.int32) - levels.low
+    dtype = np.uint8 if levels.bits <= 8 else np.uint16
+    return model.run(model.coded_input, counts.astype(dtype), layers, threads)
 
 
 class _Input:

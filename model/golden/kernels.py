@@ -50,7 +50,7 @@ def _code(coder: Coder, raw: Any, values: Any) -> None:
         for index in range(coder.sources[channel], len(raw), coder.raw_channels):
             value, level = peek(raw, index), 0
             if raw.itemsize == 1:
-                level = peek(steps, channel * count + int(value)) & 0xFFFF
+                level = int(np.uint16(peek(steps, channel * count + int(value))))
             else:
                 half = (count + 1) >> 1
                 while half:

@@ -24,7 +24,7 @@ _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 class Vector(types.Type):
     def __init__(self, bits: int) -> None:
         self.llvm = ir.VectorType(ir.IntType(bits), LANES)
-        types.Type.__init__(self, f"Vector{bits}")
+        super().__init__(f"Vector{bits}")  # type: ignore[no-untyped-call]
 
 
 @register_model(Vector)
