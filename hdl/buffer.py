@@ -70,7 +70,7 @@ class BufferPlan:
         return area + family.area(loose=2 * index_bits(regroup.word_takes))
 
 
-def _tokens(m: Module, name: str, start: int, most: int, given: Value, taken: Value) -> Value:
+def tokens(m: Module, name: str, start: int, most: int, given: Value, taken: Value) -> Value:
     """Whether any token is left. The count is kept less one, so that its sign is the answer."""
     level = Signal(range(-1, most), name=name, init=start - 1)
     with m.If(given ^ taken):
@@ -160,13 +160,13 @@ class Buffer(wiring.Component):
         passes = Cycle(m, plan.passes, self.take & line_end, "pass")
         first_pass, finished = passes.within(0, 1), self.take & closes
         released = flag_line(m, finished & passes.last, 1, "released")
-        filled = _tokens(m, "filled", 0, depth, write, finished & first_pass)
+        filled = tokens(m, "filled", 0, depth, write, finished & first_pass)
         m.d.comb += [self.ready.eq(filled | ~first_pass), self.line_end.eq(line_end)]
 
         _, completes, _ = _word_ends(
             m, "claim", regroup.line_beats, regroup.word_beats, self.i.claim
         )
-        free = _tokens(m, "free", depth, depth, released[1], self.i.claim & completes)
+        free = tokens(m, "free", depth, depth, released[1], self.i.claim & completes)
         m.d.comb += self.i.room.eq(free | ~completes)
 
         # Addresses follow the takes by a clock, which keeps them out of the handshake's path.

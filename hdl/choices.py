@@ -9,6 +9,7 @@ from ..model.checks import Shape
 from ..model.coding import InputCoding
 from ..model.layers import NO_PADDING, Padding, Pair, Pool, window_grid
 from .buffer import BufferPlan
+from .carousel import CarouselPlan, Turn
 from .coder import Coder, raw_levels
 from .families import Area, Fabric
 from .folded import Folded
@@ -23,6 +24,7 @@ from .unrolled import Unrolled
 from .walks import Replay, Slide
 
 MAX_PRODUCTS = 1 << 22  # a clock, in one layer: several times what the largest chips hold
+SEATS = (1, 2, 4, 8)  # frames that may share each weight word
 WINDOW_COUNTS_TRIED = 3
 FOLDINGS_KEPT = 6
 PIPELINE_CLOCKS = 14  # roughly from a claim to its release, for guessing depths
@@ -131,15 +133,15 @@ def _engines(
 
 
 def _foldings(
-    neurons: Neurons, raster: Raster, fan_in: int, steps: int, fabric: Fabric
+    neurons: Neurons, raster: Raster, fan_in: int, steps: int, fabric: Fabric, segments: int = 1
 ) -> list[Folded]:
-    """The cheapest engines that take at most `steps` for each group of windows."""
+    """The cheapest engines that take at most `steps`, in equal `segments` of whole groups."""
     engines: list[Folded] = []
     for lanes in _even_parts(neurons.count):
         groups = ceil_div(neurons.count, lanes)
         # A ROM's depth costs by the power of two, so a few more inputs can be cheaper.
         for most in {steps, 1 << steps.bit_length() - 1}:
-            if groups <= most:
+            if groups <= most and groups % segments == 0:
                 inputs = ceil_div(fan_in, min(most // groups, fan_in))
                 engines += _engines(neurons, raster, lanes, inputs, fan_in, fabric)
     engines.sort(key=lambda engine: fabric.cost(engine.area))
@@ -177,10 +179,13 @@ def conv_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> C
     return choices
 
 
+def _in_chunks(source: Stream, work: Folded) -> Regroup:
+    total, taken = source.used_bits, work.inputs * work.neurons.levels.bits
+    return Regroup.between(Stream.flat(total, source.width), Stream.flat(total, taken))
+
+
 def _replaying(index: int, source: Stream, work: Folded, clocks: int) -> StagePlan:
-    total, walk = source.used_bits, Replay(work.chunks, work.groups)
-    taken = Stream.flat(total, work.inputs * work.neurons.levels.bits)
-    regroup = Regroup.between(Stream.flat(total, source.width), taken)
+    regroup, walk = _in_chunks(source, work), Replay(work.chunks, work.groups)
     # While a frame is replayed, part of the next arrives.
     held = regroup.words if work.groups > 1 else 1
     words = held + (held * walk.steps + PIPELINE_CLOCKS * regroup.words - 1) // clocks
@@ -188,17 +193,29 @@ def _replaying(index: int, source: Stream, work: Folded, clocks: int) -> StagePl
     return StagePlan(index, source, buffer, walk, replace(work, order=source))
 
 
+def _turning(index: int, source: Stream, work: Folded) -> CarouselPlan:
+    regroup, seats = _in_chunks(source, work), work.raster.windows
+    working = work.chunks * work.groups // seats
+    buffer = BufferPlan(regroup, work.fabric, 2 * regroup.words, work.groups)
+    turn = Turn(seats, working, working, work.chunks)
+    return CarouselPlan(index, source, buffer, turn, replace(work, order=source))
+
+
 def dense_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> Choices:
-    shape, bits, single = neurons.input_shape, neurons.levels.bits, Raster.single()
+    shape, bits = neurons.input_shape, neurons.levels.bits
     whole = _rasters(shape, shape[:2], (1, 1), NO_PADDING, 0)[0]
+    # Frames share weight words only where that could free enough block RAM to pay for itself.
+    stored = neurons.layer.weights.size * (1 + neurons.magnitude_bits)
+    widest = max(block.width for block in fabric.family.blocks)
+    seats = [n for n in SEATS if n == 1 or (not neurons.scores and stored > n * widest * clocks)]
 
     @lru_cache
-    def foldings(fan_in: int) -> list[Folded]:
-        return _foldings(neurons, single, fan_in, clocks, fabric)
+    def foldings(fan_in: int, frames: int) -> list[Folded]:
+        return _foldings(neurons, Raster.pixels(frames), fan_in, frames * clocks, fabric, frames)
 
     @lru_cache
-    def engines(lanes: int, inputs: int, fan_in: int) -> list[Folded]:
-        return list(_engines(neurons, single, lanes, inputs, fan_in, fabric))
+    def engines(lanes: int, inputs: int, fan_in: int, frames: int) -> list[Folded]:
+        return list(_engines(neurons, Raster.pixels(frames), lanes, inputs, fan_in, fabric))
 
     def choices(source: Stream) -> Iterator[StagePlan]:
         for work in _unrolled(neurons, whole, fabric):
@@ -209,14 +226,17 @@ def dense_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> 
         # Inputs that share a factor with the source's beats keep the buffer's words narrow.
         factors = {2, *_divisors(source.width // math.gcd(source.width, bits))}
         shapes = {
-            (work.lanes, min(ceil_div(work.inputs, factor) * factor, fan_in))
-            for work in foldings(fan_in)
+            (work.lanes, min(ceil_div(work.inputs, factor) * factor, fan_in), frames)
+            for frames in seats
+            for work in foldings(fan_in, frames)
             for factor in factors
             if factor <= 4 * work.inputs
         }
-        for lanes, inputs in sorted(shapes):
-            yield from (
-                _replaying(index, source, w, clocks) for w in engines(lanes, inputs, fan_in)
-            )
+        for lanes, inputs, frames in sorted(shapes):
+            for engine in engines(lanes, inputs, fan_in, frames):
+                if frames == 1:
+                    yield _replaying(index, source, engine, clocks)
+                else:
+                    yield _turning(index, source, engine)
 
     return choices

@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from .argmax import Argmax
 from .buffer import Buffer
+from .carousel import Carousel, CarouselPlan
 from .parts import Cycle
 from .pipeline import Plan
 from .stage import Stage
@@ -23,7 +24,7 @@ class Core(wiring.Component):
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.stages = [Stage(stage) for stage in plan.stages]
+        self.stages = [(Carousel if isinstance(s, CarouselPlan) else Stage)(s) for s in plan.stages]
         self.running = Signal(init=1)  # low while the whole pipeline stands still
         ports = {
             "s_axis_tdata": In(plan.input.width),

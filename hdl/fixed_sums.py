@@ -1,5 +1,7 @@
 """Heaps for neurons whose weights are built into the logic."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +12,7 @@ from .sums import Heap, SumBuilder, greatest_sum
 Weights = NDArray[np.int16]  # [neuron, input]
 Literals = NDArray[np.int64]  # [input, bit of its unsigned level]
 
-GROUP = 8
+FEW_INPUTS = 24  # with fewer, adding another neuron's count costs more than it saves
 
 
 def _heap(weights: Weights, literals: Literals) -> Heap:
@@ -68,9 +70,18 @@ def _relative_heaps(builder: SumBuilder, weights: Weights, literals: Literals) -
 def fixed_heaps(builder: SumBuilder, weights: Weights, literals: Literals) -> list[Heap]:
     """For each neuron, a heap that differs by a constant from its weighted sum of levels."""
     sizes = np.abs(weights)
-    if len(weights) < 2 or sizes.max() > 1 or (sizes != sizes[0]).any() or sizes[0].sum() < 24:
+    if (
+        len(weights) < 2
+        or sizes.max() > 1
+        or (sizes != sizes[0]).any()
+        or sizes[0].sum() < FEW_INPUTS
+    ):
         return _plain_heaps(builder, weights, literals)
+    # In a small group the inputs fall into classes, by which neurons differ on them, and each class
+    # is counted once. That is best at about a dozen inputs a class, if there are enough for that.
+    inputs = int(sizes[0].sum())
+    size = MOST_HEAPS if inputs < 128 else round(math.log2(inputs) - 2.3)
     heaps: dict[int, Heap] = {}
-    for group in _alike_groups(weights, GROUP):
+    for group in _alike_groups(weights, size):
         heaps.update(zip(group, _relative_heaps(builder, weights[group], literals), strict=True))
     return [heaps[neuron] for neuron in range(len(weights))]

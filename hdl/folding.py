@@ -111,7 +111,7 @@ class Folder:
             longer = [
                 _Prefix(
                     (*prefix.stages, stage),
-                    stage.work.output,
+                    stage.output,
                     prefix.area + stage.overhead + rough_area(stage.work),
                 )
                 for prefix in prefixes

@@ -21,7 +21,7 @@ def _summaries(core: Plan) -> tuple[StageSummary, ...]:
         (
             stage.name,
             stage.layer,
-            stage.work.form,
+            stage.form,
             stage.walk.steps,
             stage.overhead + stage.work.area,
         )
@@ -32,14 +32,8 @@ def _summaries(core: Plan) -> tuple[StageSummary, ...]:
     return tuple(StageSummary(*row, round(area.luts), area.brams) for *row, area in rows)
 
 
-def write_design(
-    network: Network,
-    core: Plan,
-    folder: str | os.PathLike[str],
-    top: str = Request.top,
-    extra_files: dict[str, bytes] | None = None,
-) -> Design:
-    """Write the core that `core` plans, and any `extra_files` that belong with it."""
+def render(network: Network, core: Plan, top: str) -> tuple[Manifest, dict[str, bytes]]:
+    """The manifest and files of the core that `core` plans."""
     sources = {f"rtl/{top}.v": to_verilog(core, top).encode()}
     image = b"".join(s.work.load_image() for s in core.stages if isinstance(s.work, Folded))
     manifest = Manifest(
@@ -58,11 +52,11 @@ def write_design(
         verilog_sha256={name: sha256(text) for name, text in sources.items()},
         load=LoadImage(WEIGHTS, len(image) // 2, sha256(image)) if image else None,
     )
-    files = sources | ({WEIGHTS: image} if image else {}) | (extra_files or {})
-    return Design.write(Path(folder), manifest, network, files)
+    return manifest, sources | ({WEIGHTS: image} if image else {})
 
 
 def generate(network: Network, folder: str | os.PathLike[str], **options: Any) -> Design:
     """Plan a core and write its build folder. The options are the fields of `Request`."""
     request = Request(**options)
-    return write_design(network, plan(network, request), folder, request.top)
+    manifest, files = render(network, plan(network, request), request.top)
+    return Design.write(Path(folder), manifest, network, files)

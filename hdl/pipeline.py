@@ -8,6 +8,7 @@ import numpy as np
 
 from .argmax import ArgmaxPlan
 from .buffer import BufferPlan
+from .carousel import CarouselPlan
 from .families import Area, Fabric
 from .manifest import InputFrame, OutputFrame
 from .schedule import Schedule, Steps, Unit
@@ -31,7 +32,7 @@ class Pipeline:
         area = family.area(6, 2)
         if self.input.beats > 1:
             area += family.counter_area(self.input.beats) + family.area(self.input.width)
-        answer = self.stages[-1].work.output
+        answer = self.stages[-1].output
         bits = answer.shape[0] * answer.shape[1] * answer.shape[2] * answer.bits + 4
         if self.exit is None:
             area += family.area(bits, loose=bits)
@@ -56,7 +57,7 @@ class Plan(Pipeline):
         return replace(total, luts=round(total.luts), ffs=round(total.ffs))
 
 
-def _schedule(pipeline: Pipeline, exit: BufferPlan) -> Schedule:
+def _schedule(pipeline: Pipeline) -> Schedule:
     nothing = np.zeros(0, np.int64)
     units = []
     steps, needs, releases = pipeline.input.beats, nothing, nothing
@@ -71,6 +72,8 @@ def _schedule(pipeline: Pipeline, exit: BufferPlan) -> Schedule:
         return first_takes[np.append(0, ends[:-1] + 1)], last_takes[ends]
 
     for stage in pipeline.stages:
+        if isinstance(stage, CarouselPlan):
+            latency += stage.walk.head_start
         if stage.buffer:
             first_takes, last_takes, stage_results = stage.walk.timeline()
             needs, releases = close(stage.buffer, first_takes, last_takes)
@@ -79,19 +82,23 @@ def _schedule(pipeline: Pipeline, exit: BufferPlan) -> Schedule:
     if pipeline.argmax:
         results, latency = results[-1:], latency + pipeline.argmax.latency
     beats = np.arange(pipeline.output.beats)
-    needs, releases = close(exit, beats, beats)
+    needs, releases = close(_buffers(pipeline)[-1], beats, beats)
     return Schedule([*units, Unit(len(beats), needs, releases, nothing, 0)])
 
 
-def _resized(pipeline: Pipeline, depths: Sequence[int]) -> Pipeline:
-    left = iter(depths)
-    stages = tuple(
-        replace(stage, buffer=replace(stage.buffer, words=next(left))) if stage.buffer else stage
-        for stage in pipeline.stages
-    )
-    return replace(
-        pipeline, stages=stages, exit=pipeline.exit and replace(pipeline.exit, words=next(left))
-    )
+def _resized(pipeline: Pipeline, depths: Sequence[int], period: int) -> Pipeline:
+    """A carousel keeps its buffers, and is slowed to the period so that it never misses a frame."""
+    left, stages = iter(depths), []
+    for stage in pipeline.stages:
+        if stage.buffer:
+            buffer = replace(stage.buffer, words=next(left))
+            if isinstance(stage, CarouselPlan):
+                stage = replace(stage, walk=replace(stage.walk, steps=period))
+            else:
+                stage = replace(stage, buffer=buffer)
+        stages.append(stage)
+    exit = pipeline.exit and replace(pipeline.exit, words=next(left))
+    return replace(pipeline, stages=tuple(stages), exit=exit)
 
 
 def _buffers(pipeline: Pipeline) -> list[BufferPlan]:
@@ -100,18 +107,17 @@ def _buffers(pipeline: Pipeline) -> list[BufferPlan]:
 
 def timed(pipeline: Pipeline, absent: dict[int, tuple[int, ...]]) -> Plan:
     """Size each buffer so that only the slowest stage sets the rate."""
+    steps = [stage.walk.steps for stage in pipeline.stages]
+    period = max(pipeline.input.beats, *steps, pipeline.output.beats)
     if pipeline.exit is None:
-        blocks = [*pipeline.stages, *([pipeline.argmax] if pipeline.argmax else [])]
-        latency = sum(block.latency for block in blocks)
-        return Plan(**vars(pipeline), clocks_per_frame=1, latency_clocks=latency, absent=absent)
-    buffers = _buffers(pipeline)
-    widest_first = sorted(range(len(buffers)), key=lambda i: -buffers[i].regroup.word_width)
-    # A buffer of one word is read a clock sooner than a deeper one, which can only help.
-    deep = _resized(pipeline, [2] * len(buffers))
-    pipeline = _resized(pipeline, _schedule(deep, pipeline.exit).least_depths(widest_first))
-    assert pipeline.exit is not None
-    schedule = _schedule(pipeline, pipeline.exit)
-    latency = schedule.latency([buffer.storage.depth for buffer in _buffers(pipeline)])
-    return Plan(
-        **vars(pipeline), clocks_per_frame=schedule.period, latency_clocks=latency, absent=absent
-    )
+        latency = sum(block.latency for block in (*pipeline.stages, pipeline.argmax) if block)
+    else:
+        buffers = _buffers(pipeline)
+        fixed = [isinstance(s, CarouselPlan) for s in pipeline.stages if s.buffer] + [False]
+        order = [index for index in range(len(buffers)) if not fixed[index]]
+        order.sort(key=lambda index: -buffers[index].regroup.word_width)
+        # A buffer of one word is read a clock sooner than a deeper one, which can only help.
+        deep = _resized(pipeline, [2] * len(buffers), period)
+        pipeline = _resized(pipeline, _schedule(deep).least_depths(order), period)
+        latency = _schedule(pipeline).latency([b.storage.depth for b in _buffers(pipeline)])
+    return Plan(**vars(pipeline), clocks_per_frame=period, latency_clocks=latency, absent=absent)

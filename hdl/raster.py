@@ -110,9 +110,9 @@ class Raster:
     columns: Axis
 
     @classmethod
-    def single(cls) -> "Raster":
-        """One window of one pixel."""
-        return cls(Axis(1, 1, 1, 0, 1), Axis(1, 1, 1, 0, 1))
+    def pixels(cls, count: int) -> "Raster":
+        """`count` windows of one pixel, all at once."""
+        return cls(Axis(1, 1, 1, 0, 1), Axis(count, 1, 1, 0, count, count, count))
 
     @property
     def windows(self) -> int:

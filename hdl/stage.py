@@ -37,6 +37,14 @@ class StagePlan:
         return "coder" if self.layer is None else f"layer{self.layer}"
 
     @property
+    def output(self) -> Stream:
+        return self.work.output
+
+    @property
+    def form(self) -> str:
+        return self.work.form
+
+    @property
     def feed_clocks(self) -> int:
         return self.buffer.read_clocks if self.buffer else 0
 
@@ -70,7 +78,7 @@ class Stage(wiring.Component):
         super().__init__(
             {
                 "i": In(link(plan.source.width)),
-                "o": Out(link(plan.work.output.width)),
+                "o": Out(link(plan.output.width)),
                 "load": In(stream.Signature(SPRAM.width)),
             }
         )

@@ -10,6 +10,7 @@ from .families import Area, Block, Fabric
 from .parts import ceil_div, index_bits, select_area, select_clocks
 
 SPRAM = Block(16, 16384)
+MOST_LOGIC_BANKS = 256
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,20 @@ def _logic_rom(width: int, depth: int, fabric: Fabric, spare_inputs: int) -> Sto
     family = fabric.family
     if index_bits(depth) <= spare_inputs:
         return Storage("logic", width, depth, Area(), latency=0)
-    leaves = ceil_div(depth, 1 << family.lut_inputs)
+    # Each LUT is a bank with a register of its own, or synthesis makes a tangle of them.
+    bank_depth = 1 << family.lut_inputs
+    banks = ceil_div(depth, bank_depth)
     # A shallow ROM has few distinct columns, and synthesis keeps one of each.
-    columns = min(width, 1 << min(depth, 30))
-    area = family.area(columns * (leaves + family.mux_luts(leaves)), columns)
-    return Storage("logic", width, depth, area)
+    luts = min(width, 1 << min(depth, 30)) * banks
+    area = family.area(luts, luts) + select_area(width, banks, fabric)
+    return Storage("logic", width, depth, area, 1 + select_clocks(banks, fabric), bank_depth)
 
 
 @lru_cache(maxsize=1 << 16)
 def choose_rom(width: int, depth: int, fabric: Fabric, spare_inputs: int = 0) -> Storage:
     """The cheapest ROM. One whose address fits `spare_inputs` of the LUT it feeds is free."""
     options = []
-    if depth <= 1 << fabric.family.lut_inputs + 4:  # deeper ones take too many levels of logic
+    if depth <= MOST_LOGIC_BANKS << fabric.family.lut_inputs:
         options.append(_logic_rom(width, depth, fabric, spare_inputs))
     for block in fabric.family.blocks:
         banks = ceil_div(depth, block.depth)

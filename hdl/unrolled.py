@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .decision import Decision
 from .families import Area, Fabric
+from .fixed_sums import fixed_heaps
 from .neurons import Neurons
 from .parts import delay, wire
 from .raster import Raster
@@ -55,13 +56,18 @@ class Unrolled:
     def rough_area(self) -> Area:
         """An estimate for choosing between forms, which does not build the graph."""
         neurons, family = self.neurons, self.fabric.family
-        # Fitted to graphs of random layers: sharing grows with the number of neurons and inputs.
         bits = neurons.weight_ones * neurons.levels.bits
-        sharing = 1 / (
-            1 + 0.16 * math.log2(neurons.count) * math.log2(1 + bits / neurons.count) / 3
-        )
-        adders = bits * sharing * self.raster.windows
-        area = family.area(adders * (1 if family.dual_luts else 2), adders * 0.6, adders * 0.25)
+        # Full adders for each bit, fitted to the graphs of random layers.
+        each = max(1.02 - 0.085 * math.log2(neurons.count), 0.5)
+        if not neurons.magnitude_bits and neurons.fan_in >= 24:
+            group = min(neurons.count, math.log2(neurons.fan_in) - 2.3)
+            each = min(each, 0.07 + 1 / group)
+        elif neurons.magnitude_bits:
+            each = 1 - (1 - each) * math.sqrt(min(bits / neurons.layer.weights.size, 1))
+        adders = bits * each * self.raster.windows
+        per_level = 3 / self.fabric.levels
+        luts = adders * (1 if family.dual_luts else 2)
+        area = family.area(luts, adders * 0.9 * per_level, adders * 0.2 * per_level)
         ending = 2 if self._decides_in_graph else 3 * neurons.reach.bit_length()
         return area + family.area(ending * neurons.count * self.raster.windows)
 
@@ -72,8 +78,6 @@ class Unrolled:
         present: NDArray[np.bool_],
         excess: NDArray[np.int64],
     ) -> tuple[list[Heap], list[int]]:
-        from .fixed_sums import fixed_heaps  # loads numba
-
         neurons, levels = self.neurons, self.neurons.levels
         first_bit = window * neurons.fan_in * levels.bits
         literals = 2 * (first_bit + np.arange(neurons.fan_in * levels.bits)).reshape(

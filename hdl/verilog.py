@@ -22,7 +22,7 @@ def taps(plan: Plan) -> tuple[Tap, ...]:
     found = []
     for stage in plan.stages[: -1 if plan.argmax else None]:
         if stage.layer is not None:
-            output, channels = stage.work.output, plan.absent.get(stage.layer, ())
+            output, channels = stage.output, plan.absent.get(stage.layer, ())
             starts = range(0, output.shape[0] * output.shape[1] * output.shape[2], output.shape[2])
             absent = tuple(start + channel for start in starts for channel in channels)
             names = (f"{stage.name}_valid", f"{stage.name}_data")
@@ -48,9 +48,17 @@ def _to_rtlil(plan: Plan, top: str) -> str:
 
 
 def to_verilog(plan: Plan, top: str) -> str:
+    return from_rtlil(_to_rtlil(plan, top))
+
+
+def _split_initial(block: re.Match[str]) -> str:
+    return re.sub(r"(?m)^ +", "  initial ", block[1])
+
+
+def from_rtlil(text: str) -> str:
     """Only `assign` and clocked blocks: an `always @*` can stay X from time zero in a simulator."""
     script = [
-        f"read_rtlil <<rtlil\n{_to_rtlil(plan, top)}\nrtlil",
+        f"read_rtlil <<rtlil\n{text}\nrtlil",
         "proc -norom -noopt",
         "memory_collect",
         "attrmap -modattr -remove generator -remove top",
@@ -65,6 +73,8 @@ def to_verilog(plan: Plan, top: str) -> str:
     if done.returncode:
         raise ToolError(f"Yosys could not write the Verilog:\n{done.stderr[-2000:]}")
     body = done.stdout.split("\n", 1)[1]  # the first line names the build of Yosys
+    # Yosys reads a long `initial` block in quadratic time, so each word gets its own.
+    body = re.sub(r"(?m)^  initial begin\n((?:    .*\n)*)  end\n", _split_initial, body)
     off, on = (
         "".join(f"/* verilator lint_{state} {x} */\n" for x in _WAIVED) for state in ("off", "on")
     )

@@ -1,0 +1,143 @@
+"""A dense stage in which several frames share each weight word, for when RAM sets the pace.
+
+The weights go round and round, in as many segments as there are seats. A frame gets on at its
+seat's segment and stays for one turn, so its neurons come out rotated, which wiring undoes. A
+frame can get on at every segment, but the turn goes on with empty seats: none waits for another.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from amaranth import Cat, Module, Signal, Value
+
+from .buffer import Buffer, BufferPlan, tokens
+from .families import Area
+from .folded import Folded
+from .parts import Cycle, flag_line, pick, select, select_area, select_clocks, wire
+from .stage import Stage, StagePlan
+from .streams import Stream
+from .walks import Issue, Steps
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`seats` segments of `steps` clocks, of which the first `working` do work."""
+
+    seats: int
+    working: int
+    steps: int
+    chunks: int
+
+    def timeline(self) -> tuple[Steps, Steps, Steps]:
+        """A frame's last segment. It must be whole `head_start` clocks before that."""
+        takes = np.zeros(self.chunks, np.int64)
+        return takes, takes + self.steps - 1, np.array([self.working - 1])
+
+    @property
+    def head_start(self) -> int:
+        return (self.seats - 1) * self.steps + 1
+
+
+@dataclass(frozen=True)
+class CarouselPlan(StagePlan):
+    """Each seat has a `buffer` of two frames: one on the turn, and one to follow it."""
+
+    buffer: BufferPlan
+    walk: Turn  # type: ignore[assignment]
+    work: Folded
+
+    @property
+    def output(self) -> Stream:
+        return Stream(self.work.neurons.output_shape, self.work.neurons.output_shape)
+
+    @property
+    def form(self) -> str:
+        return self.work.form.replace("windows", "frames")
+
+    @cached_property
+    def latency(self) -> int:
+        choosing = select_clocks(self.walk.seats, self.work.fabric)
+        return self.work.latency(self.feed_clocks - 1) + 2 + choosing
+
+    @property
+    def overhead(self) -> Area:
+        fabric, seats, bits = self.work.fabric, self.walk.seats, self.output.width
+        family = fabric.family
+        area = (self.buffer.area + family.area(5, loose=bits + 4)) * seats
+        area += family.counter_area(self.source.beats) * 2 + family.counter_area(self.walk.steps)
+        return area + select_area(bits, seats, fabric) + family.area(20, loose=16)
+
+
+class Carousel(Stage):
+    _plan: CarouselPlan
+
+    def _deal(self, m: Module, buffers: list[Buffer]) -> Value:
+        """Hands frames to the seats in turn. Returns the clocks at which a frame is whole."""
+        beats, seats = self._plan.source.beats, len(buffers)
+        claimed, written = (Cycle(m, beats, step, "dealt") for step in (self.i.claim, self.i.valid))
+        whole = self.i.valid & written.last
+        claiming = Cycle(m, seats, self.i.claim & claimed.last, "claiming").value
+        writing = Cycle(m, seats, whole, "writing").value
+        m.d.comb += self.i.room.eq(pick([buffer.i.room for buffer in buffers], claiming)[0])
+        for seat, buffer in enumerate(buffers):
+            m.d.comb += [
+                buffer.i.claim.eq(self.i.claim & (claiming == seat)),
+                buffer.i.valid.eq(self.i.valid & (writing == seat)),
+                buffer.i.data.eq(self.i.data),
+            ]
+        return whole
+
+    def _turn(self, m: Module, buffers: list[Buffer], whole: Value) -> Value:
+        """Steps through the segments, and returns the steps that do work."""
+        turn = self._plan.walk
+        fire, joins, goes_on, moving = Signal(), Signal(), Signal(), Signal()
+        riding = Signal(turn.seats)  # by seat
+        joined = Signal(turn.seats)  # by segments ago
+        step = Cycle(m, turn.steps, fire, "step")
+        ends_frame = step.within(turn.working - 1, turn.working) & joined[-1]
+        between = wire(m, ~moving | fire & step.last, "between")
+        segment = Cycle(m, turn.seats, between & goes_on, "segment").value
+        # After a segment with nobody to get on, a whole turn passes until that seat comes again.
+        missed = Cycle(m, turn.seats, between & goes_on & ~joins, "missed").within(1, turn.seats)
+        waiting = tokens(m, "waiting", 0, 2 * turn.seats, whole, between & joins)
+        m.d.comb += [
+            fire.eq(moving & (~ends_frame | self.o.room)),
+            joins.eq(waiting & ~missed),
+            goes_on.eq(joins | missed | joined[:-1].any()),
+            self.o.claim.eq(fire & ends_frame),
+        ]
+        with m.If(between):
+            m.d.sync += [moving.eq(goes_on), joined.eq(Cat(joins, joined))]
+            m.d.sync += riding.bit_select(segment, 1).eq(joins)
+        work = wire(m, fire & step.within(0, turn.working), "work")
+        m.d.comb += [buffer.take.eq(work & riding[seat]) for seat, buffer in enumerate(buffers)]
+        return work
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        plan, seats, engine = self._plan, self._plan.walk.seats, self._plan.work
+        buffers = [Buffer(plan.buffer) for _ in range(seats)]
+        for seat, buffer in enumerate(buffers):
+            m.submodules[f"buffer{seat}"] = buffer
+        work = self._turn(m, buffers, self._deal(m, buffers))
+
+        # Sums are tracked a clock behind the steps, away from the handshake.
+        valid = flag_line(m, work, 1, "working")[1]
+        last = valid & Cycle(m, engine.chunks, valid, "chunk").last
+        issue = Issue(valid, last, [buffer.data for buffer in buffers], plan.feed_clocks - 1)
+        done = flag_line(m, last, engine.latency(issue.clocks), "done")
+        results = engine.build(m, issue, done, self.load)
+
+        frames, share = [], engine.groups // seats * engine.lanes
+        for seat in range(seats):
+            gathered = Signal(seats * share, reset_less=True)
+            with m.If(done[-1]):
+                part = results.word_select(seat, engine.lanes)
+                m.d.sync += gathered.eq(Cat(gathered[engine.lanes :], part))
+            frames.append(gathered.rotate_left(seat * share)[: len(self.o.data)])
+        finished = flag_line(m, self.o.claim, plan.latency, "finished")
+        leaving = Cycle(m, seats, finished[len(done) + 1], "leaving").value
+        m.d.comb += self.o.data.eq(select(m, frames, leaving, engine.fabric, "frame"))
+        m.d.comb += self.o.valid.eq(finished[-1])
+        return m
