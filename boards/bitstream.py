@@ -61,7 +61,7 @@ def pack(design: BoardDesign) -> bytes:
     packer, *arguments = {
         "ice40": ["icepack", _ROUTED, "packed"],
         "ecp5": ["ecppack", "--compress", _ROUTED, "packed"],
-        "gowin": ["gowin_pack", "--device", board.chip, "--output", "packed", _ROUTED],
+        "gowin": ["gowin_pack", "--device", _gowin_die(design), "--output", "packed", _ROUTED],
     }[board.family]
     tools.run(packer, arguments, cwd=work, log=work / "pack.log")
     packed = (work / "packed").read_bytes()
@@ -80,7 +80,11 @@ def _device(design: BoardDesign) -> list[str]:
     if board.family == "ecp5":
         part = [f"--{device}", "--package", board.package, "--speed", board.speed]
         return [*part, "--lpf", "pins", "--textcfg", _ROUTED]
-    # The GW2AR is a GW2A with memory in its package.
-    die = board.chip.replace("GW2AR", "GW2A").replace("GW1NR", "GW1N")
+    die = _gowin_die(design)
     part = ["--device", f"{device}{board.package}{board.speed}", "--vopt", f"family={die}"]
     return [*part, "--vopt", "cst=pins", "--write", _ROUTED]
+
+
+def _gowin_die(design: BoardDesign) -> str:
+    """A GW1NR or GW2AR is a GW1N or GW2A with memory in its package."""
+    return design.board.chip.replace("R-", "-")

@@ -10,7 +10,9 @@ from amaranth.back import rtlil
 
 from ..hdl.design import Design, sha256
 from ..hdl.families import Area
+from ..hdl.generation import render
 from ..hdl.manifest import Manifest
+from ..hdl.verilog import from_rtlil
 from ..model.checks import require
 from ..model.errors import InputError
 from ..model.network import Network
@@ -24,7 +26,6 @@ from .gateware.link import Link
 from .gateware.pll import PLL_MODULE, BoardPll
 from .gateware.top import RESET_CLOCKS, TOP_MODULE, BoardTop
 from .protocol import CORE_HASH_BYTES, NETWORK_HASH_BYTES, LinkFormat
-from .rendering import from_rtlil, render
 
 SETTINGS = "board/board.json"
 TOP_FILE = "board/top.v"

@@ -125,8 +125,9 @@ def _generate_core(network: "Network", folder: Path, family: str, **options: Any
     from ..boards import BoardRequest
     from ..boards.c_header import header_file
     from ..boards.fitting import clocks_for
+    from ..hdl.design import Design
     from ..hdl.families import FAMILIES
-    from ..hdl.generation import write_design
+    from ..hdl.generation import render
     from ..hdl.planning import plan
     from ..model.checks import require
 
@@ -141,8 +142,10 @@ def _generate_core(network: "Network", folder: Path, family: str, **options: Any
         max_brams=asked.max_brams,
     )
     core = plan(network, request)
-    header = header_file(network, asked.top, core.input, core.output) if asked.c_header else {}
-    return write_design(network, core, folder, asked.top, header)
+    manifest, files = render(network, core, asked.top)
+    if asked.c_header:
+        files |= header_file(network, asked.top, core.input, core.output)
+    return Design.write(folder, manifest, network, files)
 
 
 def command(

@@ -32,7 +32,8 @@ class Flow:
 
     synth: str
     options: str = ""
-    without_pads: str = ""  # the option for a core, if the placer insists on a pin for each port
+    # Where the placer wants a pad on each port: Yosys would also put them on kept modules.
+    add_pads: str = ""
     last_step: str = "check"
     finish: tuple[str, ...] = ()
     placer: str | None = None
@@ -57,7 +58,7 @@ FLOWS = {
     "gowin": Flow(
         "synth_gowin",
         "-nowidelut",
-        without_pads="-noiopads",
+        add_pads="iopadmap -bits -inpad IBUF O:I -outpad OBUF I:O",
         last_step="map_cells",
         finish=(
             "techmap -map +/gowin/cells_map.v",
@@ -151,7 +152,6 @@ def map_to_cells(
     require(family in FLOWS, f"cannot synthesise for {family!r}; choose from {', '.join(FLOWS)}")
     require(re.fullmatch(r"[A-Za-z_]\w*", top, re.ASCII), f"{top!r} is not a Verilog module name")
     flow = FLOWS[family]
-    without_pads = "" if whole_chip else flow.without_pads
     folder.mkdir(parents=True, exist_ok=True)
     for name in (NETLIST_JSON, NETLIST_VERILOG):
         (folder / name).unlink(missing_ok=True)
@@ -165,19 +165,20 @@ def map_to_cells(
     script = [
         *(f"read_verilog {'-sv ' * (copy.suffix == '.sv')}{copy.name}" for copy in copies),
         f"{flow.synth} -top {top} {flow.options if options is None else options}"
-        f" {without_pads} -run :{flow.last_step}",
+        f" {'-noiopads' if flow.add_pads else ''} -run :{flow.last_step}",
         # Modules that were kept apart for mapping are counted, and placed, as part of the whole.
         "setattr -mod -unset keep_hierarchy",
         "setattr -unset keep_hierarchy",
         "flatten -noscopeinfo",
         *flow.finish,
+        *([f"{flow.add_pads} {top}"] if flow.add_pads and whole_chip else []),
         "delete t:$scopeinfo",
         "opt_clean -purge",
         f"hierarchy -check -top {top} -purge_lib",
         "blackbox =A:whitebox",
         "setattr -unset src",
         f"write_verilog -noattr {NETLIST_VERILOG}",
-        *([f"delete -port {top}"] if without_pads else []),
+        *([f"delete -port {top}"] if flow.add_pads and not whole_chip else []),
         f"write_json {NETLIST_JSON}",
     ]
     write_atomically(folder / "synthesis.ys", "\n".join(script) + "\n")

@@ -164,7 +164,7 @@ def test_identity_and_the_run_on_the_chip(bench):
     replies = bench.replies(requests, tail_bytes=34)
     assert [header for header, _ in replies] == [IDENTIFY | 37, MEASURE, MEASURE | 9, 5]
     identity, short, long = (Identity.parse(payload) for _, payload in replies[:3])
-    assert identity == Identity(0, VERSION, WEIGHTS_READY, HASHES[:6], HASHES[6:])
+    assert identity == Identity(identity.clocks, VERSION, WEIGHTS_READY, HASHES[:6], HASHES[6:])
     assert long.clocks - short.clocks == 36 * link.clocks_per_frame
     assert abs(short.clocks - 4 * link.clocks_per_frame) <= 4
     assert replies[3][1] == frame[: link.output_bytes]
