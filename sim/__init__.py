@@ -3,6 +3,7 @@
 from .records import is_verified, stored_results
 from .result import LayerCheck, Mismatch, VerifyResult
 from .verification import replay, verify
+from .virtual import virtual_board
 
 __all__ = [
     "LayerCheck",
@@ -12,4 +13,5 @@ __all__ = [
     "replay",
     "stored_results",
     "verify",
+    "virtual_board",
 ]

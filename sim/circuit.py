@@ -37,7 +37,7 @@ class Circuit:
         values |= {"harness": HARNESS, "waves": waves and WAVES, "wave_depth": WAVE_DEPTH}
         harness = _template(template).render(values)
         files = {"harness.v": harness.encode()}
-        files |= {f"{index}_{path.name}": path.read_bytes() for index, path in enumerate(sources)}
+        files |= {f"{index}_{path.stem}.v": path.read_bytes() for index, path in enumerate(sources)}
         return cls(files, family, waves)
 
     def identity(self) -> list[str | bytes]:

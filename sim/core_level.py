@@ -74,7 +74,8 @@ class CoreLevel:
         manifest = self.design.manifest
         sources, family = list(self.design.sources), manifest.family
         if self.netlist:
-            sources, family = simulation_netlist(self.design)
+            netlist, family = simulation_netlist(self.design)
+            sources = [netlist]
         return compile_core(manifest, sources, family, self.taps, self.sim, runs, waves=waves)
 
     def _check_jobs(

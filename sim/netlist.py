@@ -1,12 +1,59 @@
-"""The synthesised netlist of a core, ready to simulate."""
+"""The synthesised netlist of a core, in a form that Yosys's cell models can simulate."""
 
+import shutil
 from pathlib import Path
 
+from ..hdl import tools
 from ..hdl.design import Design
-from ..hdl.synthesis import synthesize_design
+from ..hdl.synthesis import FLOWS, GENERIC_COUNTED_AS, NETLIST_VERILOG, map_to_cells
+from .cache import build_once, entry_for
+
+_WITH_BLOCK_RAM_MODEL = ("ice40",)
+# Moves each module's block memories into a module of their own, of which synthesis sees the ports.
+_SET_BLOCK_RAMS_ASIDE = """
+proc; opt_clean; memory -nomap
+setattr -set submod "block_rams" t:$mem_v2 a:ram_style=block %i
+submod
+select *_block_rams; write_verilog -noattr -selected rams.v; select -clear
+blackbox *_block_rams
+write_verilog -blackboxes ports.v
+write_verilog logic.v
+"""
+# Yosys's model of Gowin's ALU is an `always @*` block, from which Icarus gets X. This is the same
+# function for the one mode that synthesis uses.
+_GOWIN_ALU = b"""
+module gowin_alu #(parameter ALU_MODE = 0) (output SUM, COUT, input I0, I1, I3, CIN);
+  wire propagate = ALU_MODE == 2 ? I0 ^ I1 ^ ~I3 : 1'bx;
+  assign SUM = propagate ^ CIN, COUT = propagate ? CIN : I0;
+endmodule
+"""
 
 
-def simulation_netlist(design: Design) -> tuple[list[Path], str]:
-    """The netlist's files, and the family whose cell models it needs."""
-    synthesis = synthesize_design(design)
-    return [synthesis.netlist], synthesis.family
+def simulation_netlist(design: Design) -> tuple[Path, str]:
+    """The netlist, and the family whose cell models it needs.
+
+    Where Yosys has no model of a family's block RAM, those memories stay as Verilog arrays.
+    """
+    manifest = design.manifest
+    family = GENERIC_COUNTED_AS if manifest.family == "generic" else manifest.family
+
+    def build(folder: Path) -> Path:
+        sources, rams = design.sources, b""
+        if family not in _WITH_BLOCK_RAM_MODEL and manifest.estimated_brams:
+            names = [shutil.copy(path, folder / f"{n}.v").name for n, path in enumerate(sources)]
+            script = f"read_verilog {' '.join(names)}; hierarchy -top {manifest.top}"
+            (folder / "aside.ys").write_text(script + _SET_BLOCK_RAMS_ASIDE)
+            tools.run("yosys", ["-q", "aside.ys"], cwd=folder)
+            sources, rams = (
+                [folder / "ports.v", folder / "logic.v"],
+                (folder / "rams.v").read_bytes(),
+            )
+        map_to_cells(sources, manifest.top, family, folder)
+        netlist = (folder / NETLIST_VERILOG).read_bytes()
+        if family == "gowin":
+            netlist = netlist.replace(b"\n  ALU #(", b"\n  gowin_alu #(") + _GOWIN_ALU
+        (folder / NETLIST_VERILOG).write_bytes(netlist + rams)
+        return folder / NETLIST_VERILOG
+
+    key = (design.fingerprint(), repr(tools.require("yosys")), repr(FLOWS[family]))
+    return build_once(entry_for(_SET_BLOCK_RAMS_ASIDE, _GOWIN_ALU, *key), build), family

@@ -2,6 +2,7 @@
 
 import os
 
+from ..boards import BoardDesign
 from ..hdl.design import Design
 from .result import LEVELS, VerifyResult, read_result, record_path
 from .simulators import SIMULATORS
@@ -9,8 +10,6 @@ from .simulators import SIMULATORS
 
 def stored_results(design: Design | str | os.PathLike[str]) -> list[VerifyResult]:
     """The last result of each level and simulator, passed or not, unless a file has changed."""
-    from ..boards import BoardDesign
-
     design = Design.open(design)
     core, board = design.fingerprint(), BoardDesign.find(design.folder)
     current = {"core": core, "netlist": core, "board": board and board.fingerprint()}

@@ -46,7 +46,8 @@ def frames_in_flight(manifest: Manifest) -> int:
 
 def steady_frames(manifest: Manifest) -> int:
     """Frames enough, back to back, for the last answers to come at the steady rate."""
-    return frames_in_flight(manifest) + TIMED_INTERVALS + 2
+    batches = 16 if any(" frames" in stage.form for stage in manifest.stages) else 0
+    return frames_in_flight(manifest) + batches + TIMED_INTERVALS + 2
 
 
 def load_clocks(manifest: Manifest) -> int:

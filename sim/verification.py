@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..boards import BoardDesign
 from ..hdl.design import Design
 from ..hdl.frames import input_elements
 from ..model import Network, Samples, samples_for
 from ..model.checks import require
 from ..model.errors import CheckError
 from . import effort
+from .board_level import BoardLevel
 from .core_level import CoreLevel
 from .directed import directed_inputs, threshold_layers
 from .level import Findings, Level, OnStep, Stimulus
@@ -115,9 +117,6 @@ def _open(design: Folder, sim: str, level: str) -> tuple[Design, Level]:
     require(level in LEVELS, f"the level must be one of {', '.join(LEVELS)}, not {level!r}")
     design = Design.open(design)
     if level == "board":
-        from ..boards import BoardDesign
-        from .board_level import BoardLevel
-
         return design, BoardLevel(BoardDesign.open(design.folder), sim)
     return design, CoreLevel(design, sim, netlist=level == "netlist")
 

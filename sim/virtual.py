@@ -39,7 +39,7 @@ def virtual_board(
         drop >= 0 and corrupt >= 0 and drop + corrupt <= 1,
         f"drop and corrupt must be fractions with a sum of at most 1, not {drop} and {corrupt}",
     )
-    board = board if isinstance(board, BoardDesign) else BoardDesign.open(board)
+    board = BoardDesign.open(board)
     cables = [_cable(drop, corrupt, random.Random(2 * seed + way)) for way in range(2)]
     command = compile_board(board, sim, OPTIMISE_FROM_CLOCKS)
     stop = threading.Event()
