@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model import Network, Samples
-from ..model.checks import require
 from ..model.files import write_atomically
+from .destination import require_replaceable
 
 # With the byte order mark, spreadsheets read names in any script as they were written.
 _START = codecs.BOM_UTF8 + b"sample,class,"
@@ -22,13 +22,7 @@ _ROWS_AT_ONCE = 2**14
 
 def check_destination(path: Path) -> None:
     """Refuse to replace anything but an earlier file of answers, such as the data itself."""
-    if path.exists():
-        require(path.is_file(), f"{path} is not a file; name a .csv file")
-        with path.open("rb") as file:
-            require(
-                file.read(len(_START)) in (b"", _START),
-                f"{path} exists and is not a file of answers; choose another name or remove it",
-            )
+    require_replaceable(path, _START, "a file of answers")
 
 
 def as_text(value: object) -> object:

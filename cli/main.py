@@ -12,6 +12,10 @@ from .output import note
 
 # Each command is the function `command` of a module in this folder, in the order of `--help`.
 COMMANDS = {
+    "demo": "demo",
+    "import": "import_onnx",
+    "export": "export",
+    "train": "train",
     "info": "info",
     "predict": "predict",
     "generate": "generate",
@@ -19,6 +23,7 @@ COMMANDS = {
     "build": "build",
     "flash": "flash",
     "run": "run",
+    "report": "report",
     "tools": "tools",
 }
 

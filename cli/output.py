@@ -35,10 +35,15 @@ def note(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def announce(message: str) -> None:
+    """Say that slow work starts. It suits the `on_step` of long functions."""
+    note(f"{message} ...")
+
+
 @contextmanager
 def step(message: str) -> Iterator[None]:
     """Announce slow work. Whatever it prints goes to stderr, which keeps stdout for the result."""
-    note(f"{message} ...")
+    announce(message)
     with redirect_stdout(sys.stderr):
         yield
 

@@ -1,0 +1,59 @@
+"""`xnorforge report`: one HTML page on a design and the results that still hold for it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import Folder
+from .output import Json, show_result
+
+if TYPE_CHECKING:
+    from ..hdl import Design
+
+_START = b'<!doctype html>\n<meta name="generator" content="xnorforge">'
+
+
+@dataclass(frozen=True)
+class Report:
+    """`verdict` is "passed", "failed" or, with no check of the present files, "not verified"."""
+
+    report: Path
+    verdict: str
+    built: bool
+
+
+def report(
+    design: "Design | str | os.PathLike[str]", output: str | os.PathLike[str] | None = None
+) -> Report:
+    """Write the page, by default as `report.html` in the design's folder."""
+    from ..hdl import Design
+    from ..model.files import write_atomically
+    from .destination import require_replaceable
+    from .page import Page
+
+    page = Page.gather(Design.open(design))
+    path = Path(output or page.design.folder / "report.html")
+    require_replaceable(path, _START, "a report")
+    write_atomically(path, _START + b"\n" + page.render().encode(errors="backslashreplace"))
+    return Report(path, page.verdict, page.build is not None)
+
+
+def command(
+    folder: Folder,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE.html", help="Default: DIR/report.html."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write one HTML page on a design, its checks and its build."""
+    result = report(folder, output)
+    rows = [
+        ("Report", result.report),
+        ("Checks", result.verdict),
+        ("Build", "included" if result.built else "none yet"),
+    ]
+    show_result(result, rows, as_json=as_json)
