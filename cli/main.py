@@ -13,9 +13,9 @@ from .output import note
 # Each command is the function `command` of a module in this folder, in the order of `--help`.
 COMMANDS = {
     "demo": "demo",
+    "train": "train",
     "import": "import_onnx",
     "export": "export",
-    "train": "train",
     "info": "info",
     "predict": "predict",
     "generate": "generate",
@@ -23,6 +23,7 @@ COMMANDS = {
     "build": "build",
     "flash": "flash",
     "run": "run",
+    "compile": "compile",
     "report": "report",
     "tools": "tools",
 }

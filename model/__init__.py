@@ -1,10 +1,15 @@
 """Integer networks, their files and golden model, data sets, training, and ONNX in and out."""
 
+from typing import TYPE_CHECKING, Any
+
 from .coding import Column, InputCoding, Levels
 from .data import Data, Samples, load_data, samples_for
 from .errors import CheckError, InputError, ToolError, XnorforgeError
 from .layers import Conv, Pool, Scores
 from .network import Network
+
+if TYPE_CHECKING:
+    from .training import TrainResult, train
 
 __all__ = [
     "CheckError",
@@ -19,7 +24,18 @@ __all__ = [
     "Samples",
     "Scores",
     "ToolError",
+    "TrainResult",
     "XnorforgeError",
     "load_data",
     "samples_for",
+    "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Training is loaded on first use, because it loads torch."""
+    if name not in ("train", "TrainResult"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import training
+
+    return getattr(training, name)

@@ -1,0 +1,29 @@
+"""Training in PyTorch, and exact conversion to a `Network`. Only this folder loads torch."""
+
+from .batches import to_tensor
+from .convert import to_network
+from .input_codings import fit_coding
+from .loop import Epoch, Progress, calibrate
+from .method import Method
+from .modules import BatchNormSign, BinaryConv2d, BinaryLinear, ClassScores, MaxPool, Sign
+from .result import TrainResult, count_mismatches
+from .trainer import train
+
+__all__ = [
+    "BatchNormSign",
+    "BinaryConv2d",
+    "BinaryLinear",
+    "ClassScores",
+    "Epoch",
+    "MaxPool",
+    "Method",
+    "Progress",
+    "Sign",
+    "TrainResult",
+    "calibrate",
+    "count_mismatches",
+    "fit_coding",
+    "to_network",
+    "to_tensor",
+    "train",
+]

@@ -1,0 +1,199 @@
+"""`xnorforge train`: from labelled data to a `.bnn` file."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import Data, Label
+from .output import Json, console, note, percent, say, show_result, show_table
+
+if TYPE_CHECKING:
+    from ..model.training import Progress, TrainResult
+
+CLASSES_SHOWN = 30
+SECONDS_BETWEEN_LINES = 2.0  # where there is no terminal to draw a bar on
+
+
+def _option(metavar: str, help: str) -> object:
+    return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
+def rows(result: "TrainResult") -> list[tuple[str, object]]:
+    """The summary, as labels and values."""
+    kept = "" if result.chosen_epoch == result.epochs else f", epoch {result.chosen_epoch} kept"
+    baseline = percent(result.baseline_accuracy)
+    return [
+        ("Network", f"layers {result.layers}, input {result.input}"),
+        ("Size", f"{result.weights:,} weights in {result.weight_bytes:,} bytes"),
+        ("Training", f"{result.method}, {result.epochs} epochs{kept}, {result.seconds:.0f} s"),
+        ("Accuracy", f"{percent(result.accuracy)} on {result.samples:,} test samples"),
+        ("Float baseline", baseline and f"{baseline} (gradient boosting on the raw columns)"),
+        ("Conversion", f"{result.mismatches:,} test samples differ from PyTorch"),
+    ]
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[["Progress"], None]]:
+    """A callback for `train` that draws a bar on stderr or, in a log, writes a line at times."""
+    from rich import progress as bars
+
+    terminal = console(stderr=True)
+    bar = bars.Progress(
+        bars.BarColumn(20),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        console=terminal,
+        disable=not terminal.is_terminal,
+    )
+    task = bar.add_task("starting", total=None)
+    written = time.monotonic()
+
+    def show(progress: "Progress") -> None:
+        nonlocal written
+        text = f"epoch 0/{progress.epochs}"
+        if last := progress.last:
+            text = f"epoch {last.epoch}/{progress.epochs}, loss {last.loss:.3f}"
+            if last.validation_accuracy is not None:
+                text += f", validation {percent(last.validation_accuracy)}"
+            if "residual" in last.figures:
+                text += f", |W - Z|/|Z| {last.figures['residual']:.3f}"
+        bar.update(task, completed=progress.step, total=progress.steps, description=text)
+        due = time.monotonic() - written >= SECONDS_BETWEEN_LINES
+        ends = progress.step == progress.steps or (last and last.epoch == 1)
+        if bar.disable and progress.finished and (due or ends):
+            note(text)
+            written = time.monotonic()
+
+    with bar:
+        yield show
+
+
+def _check_output(output: Path, inputs: list[str | Path | None]) -> None:
+    """Refuse, before training, a place where the network could not be saved or would do harm."""
+    from ..model.checks import require
+
+    require(not output.is_dir(), f"{output} is a folder; name a file, such as net.bnn")
+    for given in inputs:
+        require(
+            not (given and output.exists() and Path(given).exists() and output.samefile(given)),
+            f"-o would replace {given}, which this command reads; name another file",
+        )
+    folder = next(folder for folder in output.absolute().parents if folder.exists())
+    require(
+        folder.is_dir() and os.access(folder, os.W_OK),
+        f"cannot write {output}: {folder} is not a folder that you may write to",
+    )
+
+
+def _show_recall(recall: dict[str, float | None]) -> None:
+    shown = [(name, value) for name, value in recall.items() if value is not None]
+    say()
+    if len(shown) > CLASSES_SHOWN:
+        say(f"The {CLASSES_SHOWN} classes of lowest recall (--json lists all {len(shown):,}):")
+        shown = sorted(shown, key=lambda row: row[1])[:CLASSES_SHOWN]
+    show_table(("Class", "Recall"), [(name, percent(value)) for name, value in shown])
+
+
+def command(
+    data: Data,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="NET", help="The .bnn file to write.")
+    ],
+    layers: Annotated[
+        str | None,
+        _option(
+            "LIST",
+            "Hidden layers: 128 is dense, c32k3 has 32 filters of 3x3, p2 pools; add s2 for a "
+            "stride, z for padding. Default: 256,256,256, or 128,128 for little data.",
+        ),
+    ] = None,
+    method: Annotated[str, _option("NAME", "ste (the default), bdnn or tp-admm.")] = "ste",
+    coding: Annotated[
+        str,
+        typer.Option("--input", metavar="CODING", help="bits, thermometer:N, int:B or auto."),
+    ] = "auto",
+    weight_bits: Annotated[
+        int, typer.Option(metavar="B", help="Bits of the first layer's weights, up to 8.")
+    ] = 1,
+    votes: Annotated[
+        bool, typer.Option("--votes", help="End in bits, not scores: one a class, or one for two.")
+    ] = False,
+    augment: Annotated[
+        str, _option("LIST", "Any of shift, flip, rotate, scale, warp; shift:2 sets an amount.")
+    ] = "",
+    init: Annotated[
+        Path | None, _option("FILE", "Start from a PyTorch state dict, .safetensors or .bnn file.")
+    ] = None,
+    epochs: Annotated[int | None, _option("N", "Default: 10 to 100, by the data's size.")] = None,
+    batch_size: Annotated[
+        int | None, _option("N", "Default: 256, or 64 with convolutions.")
+    ] = None,
+    rate: Annotated[float | None, _option("R", "The weights' first learning rate.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the split and the training.")] = 0,
+    label: Label = None,
+    drop: Annotated[list[str] | None, _option("COLUMN", "Leave a column out; repeatable.")] = None,
+    test: Annotated[str | None, _option("FILE", "The test part, in a file of its own.")] = None,
+    test_fraction: Annotated[
+        float, typer.Option(metavar="F", help="The share held out if there is no test part.")
+    ] = 0.2,
+    device: Annotated[
+        str, typer.Option(metavar="NAME", help="cpu, cuda[:N], mps or auto.")
+    ] = "auto",
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with an interrupted run of the same command.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Train a binary network on labelled data."""
+    from ..model import CheckError, load_data
+
+    _check_output(output, [data, test, None if init is None or init.suffix == ".bnn" else init])
+    loaded = load_data(
+        data, label=label, drop=drop or (), test=test, test_fraction=test_fraction, seed=seed
+    )
+    for remark in loaded.remarks:
+        note(remark)
+    note(f"Training on {len(loaded.train):,} samples of {len(loaded.class_names):,} classes ...")
+
+    from ..model.training import train
+
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    try:
+        with progress_bar() as show:
+            result = train(
+                loaded,
+                layers,
+                method=method,
+                input=coding,
+                weight_bits=weight_bits,
+                votes=votes,
+                augment=augment,
+                init=init,
+                epochs=epochs,
+                batch_size=batch_size,
+                rate=rate,
+                seed=seed,
+                device=device,
+                checkpoint=checkpoint,
+                resume=resume,
+                on_progress=show,
+                on_note=note,
+            )
+    except KeyboardInterrupt:
+        if checkpoint.exists():
+            note("Interrupted. To go on, repeat the command with --resume.")
+        raise
+    if not result.mismatches:
+        result.network.save(output)
+        checkpoint.unlink(missing_ok=True)
+        note(f"Wrote {output}")
+    show_result(result, rows(result), as_json=as_json)
+    if result.mismatches:
+        raise CheckError(f"the network differs from PyTorch, so {output} was not written")
+    if not as_json:
+        _show_recall(result.recall)

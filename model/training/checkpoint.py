@@ -1,0 +1,55 @@
+"""A run's state on disk, so that it can go on after an interruption."""
+
+import io
+import pickle
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..checks import require
+from ..errors import InputError
+from ..files import write_atomically
+
+
+def save_checkpoint(path: Path, identity: Mapping[str, Any], state: Mapping[str, Any]) -> None:
+    """Write `state`, with the `identity` of the run: all that decides its course."""
+    content = io.BytesIO()
+    torch.save({"identity": dict(identity), "state": dict(state)}, content)
+    write_atomically(path, content.getvalue())
+
+
+def load_checkpoint(path: Path, identity: Mapping[str, Any]) -> dict[str, Any]:
+    """The saved state, if it is that of a run with this `identity`."""
+    try:
+        # torch.load does not look at the archive's checksums.
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+        earlier, state = dict(saved["identity"]), dict(saved["state"])
+    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, LookupError, TypeError):
+        raise InputError(
+            f"{path} is damaged, or is no checkpoint; leave out --resume to start again"
+        ) from None
+    changed = [
+        f"{name} was {earlier.get(name)!r}, not {value!r}"
+        for name, value in identity.items()
+        if earlier.get(name) != value
+    ]
+    require(
+        not changed,
+        f"{path} is from another run ({'; '.join(changed)}); "
+        "give that run's data and options, or leave out --resume to start again",
+    )
+    return state
+
+
+def set_aside(path: Path) -> Path:
+    """Move an earlier run's checkpoint to a free name, so that a new run does not replace it."""
+    number = 1
+    while (free := path.with_name(f"{path.name}.{number}")).exists():
+        number += 1
+    return path.rename(free)

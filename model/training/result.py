@@ -1,0 +1,67 @@
+"""What training gives back, and the final judgement of a model on the test part."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from .. import golden
+from ..network import Network
+from .batches import to_tensor
+from .loop import Epoch
+
+_CHECKED_ELEMENTS = 2**19  # at the widest layer, in one batch
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """`accuracy`, `samples` and `recall` are the integer network's, on the test part."""
+
+    network: Network = field(repr=False)
+    model: nn.Module = field(repr=False)  # in eval mode; it takes `to_tensor(network.coding, raw)`
+    accuracy: float
+    samples: int
+    mismatches: int  # test samples on which PyTorch and the integer network differ in any output
+    recall: dict[str, float | None]  # None for a class that the test part lacks
+    baseline_accuracy: float | None  # of gradient boosting on the raw columns of a table
+    validation_accuracy: float | None
+    method: str
+    layers: str
+    input: str
+    weights: int
+    weight_bytes: int
+    epochs: int
+    chosen_epoch: int
+    device: str
+    seconds: float
+    history: tuple[Epoch, ...] = field(repr=False)
+
+
+def recall(
+    labels: NDArray[np.int64], classes: NDArray[np.int64], names: tuple[str, ...]
+) -> dict[str, float | None]:
+    totals = np.bincount(labels, minlength=len(names))
+    right = np.bincount(labels[labels == classes], minlength=len(names))
+    return {
+        name: float(hits / total) if total else None
+        for name, hits, total in zip(names, right, totals, strict=True)
+    }
+
+
+@torch.no_grad()
+def count_mismatches(model: nn.Module, network: Network, raw: NDArray[Any]) -> int:
+    """The samples on which `model`, in eval mode on the processor, and `network` differ at all."""
+    outputs = golden.run(network, raw).outputs.astype(np.float64)
+    if network.scores is not None and network.scores.gain is not None:
+        outputs *= network.scores.gain
+    size = max(_CHECKED_ELEMENTS // max(np.prod(network.shapes, axis=1)), 1)
+    wrong = 0
+    for start in range(0, len(raw), size):
+        given = model(to_tensor(network.coding, raw[start : start + size]))
+        # A network lists an image of bits pixel by pixel.
+        given = given.permute(0, 2, 3, 1).flatten(1) if given.ndim == 4 else given
+        wrong += int((given.numpy() != outputs[start : start + size]).any(1).sum())
+    return wrong

@@ -1,0 +1,281 @@
+"""`train`: from labelled data to an integer network."""
+
+import hashlib
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from .. import golden
+from ..checks import require
+from ..coding import InputCoding
+from ..data import Data, load_data, stratified_split
+from ..errors import InputError
+from ..layers import Conv
+from ..network import Network
+from .architecture import build_model
+from .augment import Augmentation
+from .batches import Batches
+from .bdnn import Bdnn
+from .checkpoint import load_checkpoint, save_checkpoint, set_aside
+from .convert import to_network
+from .defaults import default_batch_size, default_epochs, default_layers, require_memory
+from .devices import choose_device, has_fast_bfloat16
+from .input_codings import describe_coding, fit_coding
+from .layer_spec import parse_layers
+from .loop import Progress, Run, Schedule
+from .method import Method
+from .modules import Sign
+from .result import TrainResult, count_mismatches, recall
+from .start import Init, Start
+from .tp_admm import TpAdmm
+
+METHODS: dict[str, type[Method]] = {"ste": Method, "bdnn": Bdnn, "tp-admm": TpAdmm}
+MAX_EPOCHS = 100_000
+_VALIDATION_SHARE = 0.1
+_VALIDATION_SAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """All that decides a run's course, with the defaults filled in."""
+
+    method: str
+    layers: str
+    input: str
+    weight_bits: int
+    votes: bool
+    augment: str
+    init: str | None
+    epochs: int
+    batch_size: int
+    rate: float
+    seed: int
+
+
+def train(
+    data: Any,
+    layers: str | None = None,
+    *,
+    method: str | type[Method] = "ste",
+    input: str = "auto",
+    weight_bits: int = 1,
+    votes: bool = False,
+    augment: str = "",
+    init: Init | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    rate: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    baseline: bool = True,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    on_note: Callable[[str], None] = lambda note: None,
+) -> TrainResult:
+    """Train on `data`, a `Data` or any source that `load_data` takes, and judge on its test part.
+
+    The options are those of `xnorforge train`; `method` may also be a subclass of `Method`. With
+    `checkpoint`, the state is saved there after each epoch, and `resume` goes on from it. The
+    caller deletes that file once the network is safe.
+    """
+    started = time.perf_counter()
+    _check_options(epochs, batch_size, rate, seed, resume and checkpoint is None)
+    kind, place = _method_class(method), choose_device(device)
+    data = data if isinstance(data, Data) else load_data(data)
+    raw, labels, test_labels = data.train.x, data.train.y, data.test.y
+    if labels is None or test_labels is None or len(data.class_names) < 2:
+        raise InputError(
+            f"training needs labels of at least two classes, and {data.name} lacks them"
+        )
+    rows, held = stratified_split(
+        labels, min(_VALIDATION_SHARE, _VALIDATION_SAMPLES / len(raw)), seed
+    )
+    validation = data.train.take(held)
+
+    start = None if init is None else Start.read(init)
+    coding = _choose_coding(data, input, start)
+    if layers is None:
+        layers = default_layers(len(rows)) if start is None else start.layers()
+    classes = len(data.class_names)
+    specs = parse_layers(layers, coding.shape, 1 if votes and classes == 2 else classes)
+    batch_size = batch_size or default_batch_size(len(rows), specs)
+    require_memory(specs, min(batch_size, len(rows)))
+    settings = _Settings(
+        method=method if isinstance(method, str) else method.__name__,
+        layers=layers,
+        input=describe_coding(coding),
+        weight_bits=weight_bits,
+        votes=votes,
+        augment=augment,
+        init=None if start is None else start.digest,
+        epochs=epochs or default_epochs(len(rows), specs),
+        batch_size=batch_size,
+        rate=rate or kind.rate,
+        seed=seed,
+    )
+    augmentation = Augmentation.parse(augment, coding.raw_shape)
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        hybrid = coding.levels.bits > 1 or weight_bits > 1
+        model = build_model(specs, weight_bits=weight_bits, hybrid=hybrid, majority=kind.majority)
+    if start is not None:
+        start.load_into(model, specs, coding)
+
+    def finish(binary: nn.Module) -> nn.Module:
+        return nn.Sequential(binary, Sign()).eval() if votes else binary
+
+    def validate(binary: nn.Module) -> float | None:
+        if not len(validation):
+            return None
+        network = to_network(finish(binary), coding)
+        return validation.accuracy(golden.run(network, validation.x).classes)
+
+    to_network(model, coding)  # refuses a network past the limits before any time is spent on it
+    batches = Batches(raw, labels, rows, coding, place)
+    steps = settings.epochs * batches.count(batch_size)
+    run = Run(
+        kind(model.to(place), steps=steps, initialised=start is not None),
+        batches,
+        Schedule(
+            settings.epochs,
+            batch_size,
+            settings.rate,
+            seed,
+            augmentation,
+            votes,
+            # bfloat16 holds whole numbers only up to 256.
+            bfloat16=has_fast_bfloat16(place) and coding.levels.bits <= 8,
+        ),
+    )
+    path = None if checkpoint is None else Path(checkpoint)
+    identity = asdict(settings) | {"data": None if path is None else _digest(raw, labels)}
+    if path is not None:
+        _open_checkpoint(run, path, identity, resume, on_note)
+    while len(run.history) < settings.epochs:
+        run.train_epoch(validate, on_progress)
+        if path is not None:
+            save_checkpoint(path, identity, run.state_dict())
+        on_progress(run.progress(finished=True))
+
+    epoch, binary = run.chosen(len(validation))
+    network = to_network(finish(binary), coding, data.class_names)
+    answers = golden.run(network, data.test.x).classes
+    accuracy = float(np.mean(answers == test_labels))
+    return TrainResult(
+        network=replace(network, notes=_notes(data, settings, run, epoch.epoch, accuracy)),
+        model=finish(binary),
+        accuracy=accuracy,
+        samples=len(data.test),
+        mismatches=count_mismatches(finish(binary), network, data.test.x),
+        recall=recall(test_labels, answers, data.class_names),
+        baseline_accuracy=_baseline(data, seed) if baseline and data.columns else None,
+        validation_accuracy=epoch.validation_accuracy,
+        method=settings.method,
+        layers=layers,
+        input=settings.input,
+        weights=network.weight_count,
+        weight_bytes=_weight_bytes(network),
+        epochs=settings.epochs,
+        chosen_epoch=epoch.epoch,
+        device=str(place),
+        seconds=time.perf_counter() - started,
+        history=tuple(run.history),
+    )
+
+
+def _check_options(
+    epochs: int | None, batch_size: int | None, rate: float | None, seed: int, lost: bool
+) -> None:
+    require(
+        epochs is None or 1 <= epochs <= MAX_EPOCHS,
+        f"--epochs must be from 1 to {MAX_EPOCHS:,}, not {epochs}",
+    )
+    require(
+        batch_size is None or batch_size >= 2,
+        f"--batch-size must be at least 2, for batch norm, not {batch_size}",
+    )
+    require(rate is None or 0 < rate <= 1, f"--rate must be above 0 and at most 1, not {rate}")
+    require(0 <= seed < 2**32, f"--seed must be from 0 to {2**32 - 1:,}, not {seed}")
+    require(not lost, "resuming needs the path of the checkpoint")
+
+
+def _method_class(method: str | type[Method]) -> type[Method]:
+    if not isinstance(method, str):
+        return method
+    require(method in METHODS, f"--method must be {', '.join(METHODS)}, not {method[:40]!r}")
+    return METHODS[method]
+
+
+def _choose_coding(data: Data, kind: str, start: Start | None) -> InputCoding:
+    """The coding that `kind` asks for; by default, that of a `Network` to start from."""
+    if kind != "auto" or start is None or start.network is None:
+        return fit_coding(data.train.x, kind, data.columns)
+    coding = start.network.coding
+    require(
+        coding.raw_shape == data.train.x.shape[1:]
+        and [(c.name, c.categories) for c in coding.columns]
+        == [(c.name, c.categories) for c in data.columns],
+        f"--init was made for other columns or another shape than those of {data.name}; "
+        "name a new coding with --input",
+    )
+    return replace(coding, columns=data.columns)
+
+
+def _digest(raw: NDArray[Any], labels: NDArray[np.int64]) -> str:
+    digest = hashlib.sha256(f"{raw.shape}{raw.dtype}".encode())
+    for part in (labels, *np.array_split(raw, math.ceil(raw.nbytes / 2**24))):
+        digest.update(part.tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _open_checkpoint(
+    run: Run, path: Path, identity: dict[str, Any], resume: bool, on_note: Callable[[str], None]
+) -> None:
+    if not path.exists():
+        if resume:
+            on_note(f"there is no checkpoint at {path}, so training starts from the beginning")
+    elif resume:
+        run.load_state_dict(load_checkpoint(path, identity))
+        on_note(f"resuming after epoch {len(run.history)}")
+    else:
+        on_note(f"starting again; an unfinished run's checkpoint is now {set_aside(path)}")
+
+
+def _baseline(data: Data, seed: int) -> float | None:
+    from .baseline import float_baseline  # scikit-learn takes a second to load
+
+    return float_baseline(data, seed)
+
+
+def _weight_bytes(network: Network) -> int:
+    layers = [layer for layer in network.layers if isinstance(layer, Conv)]
+    return math.ceil(sum(layer.weights.size * layer.weight_bits for layer in layers) / 8)
+
+
+def _notes(
+    data: Data, settings: _Settings, run: Run, epoch: int, accuracy: float
+) -> dict[str, Any]:
+    """No times are kept, so that the same seed gives the same file."""
+    history = [
+        {
+            "epoch": line.epoch,
+            "loss": line.loss,
+            "train_accuracy": line.train_accuracy,
+            "validation_accuracy": line.validation_accuracy,
+            **line.figures,
+        }
+        for line in run.history
+    ]
+    training = asdict(settings) | {"chosen_epoch": epoch, "history": history}
+    return data.notes() | {"accuracy": accuracy, "training": training}
