@@ -35,7 +35,8 @@ class Page:
 
     @classmethod
     def gather(cls, design: Design) -> "Page":
-        return cls(design, BoardDesign.find(design), stored_results(design), last_build(design))
+        checks = sorted(stored_results(design), key=lambda c: (c.level != "core", -c.frames))
+        return cls(design, BoardDesign.find(design), checks, last_build(design))
 
     @property
     def verdict(self) -> str:

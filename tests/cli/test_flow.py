@@ -1,0 +1,67 @@
+"""`demo` and `compile`. The tutorial's test runs `compile` from end to end."""
+
+from pathlib import Path
+
+import pytest
+
+from support.networks import make_network
+from xnorforge import boards
+from xnorforge.hdl import Design
+from xnorforge.sim import stored_results
+
+KEYS = (
+    "samples mismatches accuracy clocks_per_frame luts ffs brams logic_depth fmax_mhz clock_mhz "
+    "frames_per_second link_frames_per_second latency_us bitstream"
+)
+
+
+def test_the_demo_verifies_in_both_simulators_and_makes_a_bitstream(cli, tmp_path):
+    folder = tmp_path / "my demo"
+    outcome = cli("demo", "-o", folder, "--json")
+    assert outcome.status == 0, outcome.stderr
+    found = outcome.json
+    assert [key for key in KEYS.split() if found[key] is None] == []
+    assert (found["samples"], found["mismatches"]) == (360, 0)
+    assert found["accuracy"] > 0.93
+    assert found["fmax_mhz"] >= found["clock_mhz"]
+    assert b"\x7e\xaa\x99\x7e" in Path(found["bitstream"]).read_bytes()[:16]  # the iCE40 sync word
+    current = {(check.level, check.simulator) for check in stored_results(folder) if check.passed}
+    assert current == {("core", "verilator"), ("core", "icarus"), ("board", "verilator")}
+    assert "timing is met" in Path(found["report"]).read_text("utf-8")
+
+
+@pytest.fixture
+def net(tmp_path):
+    make_network(8, [3, 2]).save(tmp_path / "net.bnn")
+    return tmp_path / "net.bnn"
+
+
+def test_compile_verifies_what_the_build_left_and_exits_1(cli, net, tmp_path, monkeypatch):
+    def build_that_spoils_the_core(folder, on_step):
+        verilog = Design.open(folder).sources[0]
+        text = verilog.read_text()
+        verilog.write_text(text.replace("assign m_axis_tlast =", "assign m_axis_tlast = 0; //"))
+        assert verilog.read_text() != text
+        return boards.BuildResult("ice40", *[1] * 9)
+
+    monkeypatch.setattr(boards, "build", build_that_spoils_the_core)
+    options = ["--board", "icebreaker", "--clocks", 9, "--limit", 4, "--json"]
+    outcome = cli("compile", net, "-o", tmp_path / "out", *options)
+    assert outcome.status == 1
+    assert outcome.json["mismatches"] > 0
+    assert "failed verification" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--board", "nonsense"], "icebreaker"),
+        (["--board", "icebreaker", "--input-range", 0, 1], "its own input coding"),
+        (["--board", "icebreaker", "--data", "digits"], "shape"),
+    ],
+)
+def test_compile_refuses_bad_input_before_it_writes(cli, net, tmp_path, options, message):
+    outcome = cli("compile", net, "-o", tmp_path / "out", *options)
+    assert outcome.status == 2
+    assert message in outcome.stderr
+    assert not (tmp_path / "out").exists()
