@@ -26,7 +26,8 @@ from .walks import Replay, Slide
 MAX_PRODUCTS = 1 << 22  # a clock, in one layer: several times what the largest chips hold
 SEATS = (1, 2, 4, 8)  # frames that may share each weight word
 WINDOW_COUNTS_TRIED = 3
-FOLDINGS_KEPT = 6
+FOLDINGS_KEPT = 5
+BUFFER_LUTS = 150  # about the most that a better buffer makes up for a dearer engine
 PIPELINE_CLOCKS = 14  # roughly from a claim to its release, for guessing depths
 
 Choices = Callable[[Stream], Iterator[StagePlan]]
@@ -148,6 +149,8 @@ def _foldings(
     kept = []
     for sprams in {engine.area.sprams for engine in engines}:
         alike = [engine for engine in engines if engine.area.sprams == sprams]
+        dearest = 1.5 * fabric.cost(alike[0].area) + BUFFER_LUTS
+        alike = [engine for engine in alike if fabric.cost(engine.area) <= dearest]
         # Shapes that need less buffering are worth a look even if the engine is larger.
         kept += alike[:FOLDINGS_KEPT] + [engine for engine in alike if engine.groups == 1][:2]
         kept += [engine for engine in alike if engine.lanes.bit_count() == 1][:FOLDINGS_KEPT]
@@ -171,7 +174,7 @@ def conv_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> C
             sizes = {"chunks": work.chunks, "groups": work.groups, "chunk_bits": work.inputs * bits}
             forms.append((replace(walk, **sizes), work))
     forms.sort(key=lambda form: fabric.cost(form[0].area + rough_area(form[1])))
-    forms = forms[: 3 * FOLDINGS_KEPT * (1 + fabric.sprams)]
+    forms = forms[: 4 * FOLDINGS_KEPT * (1 + fabric.sprams)]
 
     def choices(source: Stream) -> Iterator[StagePlan]:
         return (_sliding(index, source, shape, walk, work, clocks) for walk, work in forms)

@@ -38,7 +38,7 @@ def raw_levels(coding: InputCoding) -> Levels:
 
 
 def by_pixel(coding: InputCoding) -> InputCoding:
-    """A flat input with one coding for all as a row of pixels, which can be coded a few at a time."""
+    """A flat input with one coding for all, as a row of pixels to code a few at a time."""
     rows, columns, channels = coding.raw_shape
     each, spare = divmod(len(coding.sources), channels)
     if rows * columns > 1 or spare or (coding.sources != np.arange(channels).repeat(each)).any():

@@ -51,7 +51,7 @@ def _parse(fields: dict[str, Any]) -> Manifest:
 def _read_manifest(path: Path) -> Manifest:
     require(
         path.is_file(),
-        f"{path.parent} is not a whole build folder: it has no {MANIFEST}; run `xnorforge generate`",
+        f"{path.parent} is not a build folder: it has no {MANIFEST}; run `xnorforge generate`",
     )
     try:
         fields = json.loads(path.read_bytes())
@@ -77,7 +77,7 @@ class Design:
         design = cls(path, _read_manifest(path / MANIFEST), Network.load(path / NETWORK))
         require(
             design.network.digest == design.manifest.network_sha256,
-            f"{path / NETWORK} is not the network that this design was made from; generate it again",
+            f"{path / NETWORK} is not the network of this design; generate the design again",
         )
         for file in design._files:
             require(file.is_file(), f"{file} is missing; generate the design again")
@@ -96,7 +96,7 @@ class Design:
             for name in sorted(names - ours):
                 require(
                     not (folder / name).exists(),
-                    f"{folder / name} was not written by xnorforge; move it, or name another folder",
+                    f"{folder / name} was not written by xnorforge; move it or name another folder",
                 )
             write_atomically(ledger, "\n".join(sorted(ours | names)))
             # Everything is on disk before the earlier design is touched, in case the disk is full.

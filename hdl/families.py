@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but frozen ones are slow to make
 class Area:
     """Logic cells or LUTs, flip-flops, block RAMs (on `xc7`, of 36 Kbit) and iCE40 SPRAMs."""
 

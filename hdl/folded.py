@@ -1,4 +1,4 @@
-"""The folded engine: `lanes` neurons by `inputs` inputs, for each of a group of windows, a clock."""
+"""The folded engine: `lanes` neurons by `inputs` inputs a clock, for each of several windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from .decision import Decision, in_groups
 from .elements import Element
 from .families import Area, Fabric
 from .neurons import Neurons
-from .parts import Cycle, batches, ceil_div, delay, flag_line, wire
+from .parts import KEPT, Cycle, batches, ceil_div, delay, flag_line, wire
 from .raster import Raster
 from .roms import load_words, read_loaded, read_rom
 from .storage import Storage, choose_rom
@@ -182,22 +182,24 @@ class Folded:
         summed = clock + self._tree.latency + self._has_adder
         valid = flag_line(m, issue.valid, summed, "valid")
         step = valid[clock - storage.latency]
+        m.submodules[f"{KEPT}products"] = products = Module()
         if self.loaded:
             word = read_loaded(m, storage, step, load)
         else:
             address = Cycle(m, storage.depth, step, "weight_address").value
-            word = read_rom(m, "weights", storage, self._words(), address, self.fabric)
+            home = m if storage.latency else products
+            word = read_rom(home, "weights", storage, self._words(), address, self.fabric)
 
         heaps = []
         for operand in issue.operands:
             operand = wire(m, delay(m, operand, clock - issue.clocks, "inputs"), "inputs")
-            planes = self._planes(m, operand)
+            planes = self._planes(products, operand)
             for lane in range(self.lanes):
                 heaps.append(
-                    element.products(m, planes, word.word_select(lane, element.weight_width))
+                    element.products(products, planes, word.word_select(lane, element.weight_width))
                 )
             if self.paired:
-                heaps.append(element.differences(m, planes))
+                heaps.append(element.differences(products, planes))
         graph = like_sums(element.heights, len(heaps), self.fabric, self._levels_spent)
         sums = Sums(m, graph, [bits for heap in heaps for column in heap for bits in column])
         totals = [delay(m, sums.total(heap), self._has_adder, "part") for heap in graph.heaps]

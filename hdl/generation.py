@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model.network import Network
+from .carousel import CarouselPlan
 from .design import Design, sha256
 from .folded import Folded
 from .manifest import LoadImage, Manifest, StageSummary
@@ -51,6 +52,7 @@ def render(network: Network, core: Plan, top: str) -> tuple[Manifest, dict[str, 
         network_sha256=network.digest,
         verilog_sha256={name: sha256(text) for name, text in sources.items()},
         load=LoadImage(WEIGHTS, len(image) // 2, sha256(image)) if image else None,
+        shared_frames=max(s.walk.seats if isinstance(s, CarouselPlan) else 1 for s in core.stages),
     )
     return manifest, sources | ({WEIGHTS: image} if image else {})
 

@@ -14,7 +14,7 @@ MANIFEST_VERSION = 1
 def tile_layout(shape: Shape, tile: Shape) -> NDArray[np.int64]:
     """`[beat, lane]`: the flat index of the element on each lane, or -1 on a spare lane.
 
-    A frame travels one tile a beat. Tiles, and lanes within one, go in height, width, channel order.
+    A frame travels a tile a beat. Tiles, and the lanes of one, go in height, width, channel order.
     """
     counts = [-(-size // part) for size, part in zip(shape, tile, strict=True)]
     whole = np.full([count * part for count, part in zip(counts, tile, strict=True)], -1)
@@ -116,4 +116,5 @@ class Manifest:
     network_sha256: str
     verilog_sha256: dict[str, str]  # by path within the folder
     load: LoadImage | None = None
+    shared_frames: int = 1  # the most frames that share a weight word
     version: int = MANIFEST_VERSION

@@ -106,7 +106,7 @@ class Neurons:
         return len(raster.rows.border_groups), len(raster.columns.border_groups)
 
     def zero_excess(self, raster: Raster) -> NDArray[np.int64]:
-        """`[border row, border column, window, neuron]`: the excess when all input bits are zero."""
+        """`[border row, border column, window, neuron]`: the excess on all-zero input."""
         by_tap = self.layer.weights.sum(3, dtype=np.int64)
         total = by_tap.sum((1, 2))
         excess = self.zero_value * total - self.layer.thresholds[:, 0]

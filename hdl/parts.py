@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from .families import Area, Fabric
 
+# Modules named so are mapped by themselves in synthesis, which would otherwise undo their design.
+KEPT = "kept_"
+
 Item = TypeVar("Item")
 
 

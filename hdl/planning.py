@@ -87,7 +87,12 @@ class _Search:
                     return core
             self._missed(area)
             luts, brams = self._use(area)
-            if min(luts, brams) > 1 or luts > 4:
+            # This design costs least at this price, so if the whole budget costs less, none fits.
+            if self._request.max_brams is not None and self._request.max_luts is not None:
+                most = Area(self._request.max_luts, area.ffs, self._request.max_brams, area.sprams)
+                if fabric.cost(area) > fabric.cost(most):
+                    break
+            if luts > 4:
                 break
             price = fabric.block_price
             too_low, too_high = (price, too_high) if brams > 1 else (too_low, price)

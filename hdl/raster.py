@@ -69,7 +69,7 @@ class Axis:
         return np.isin(np.arange(self.positions), np.arange(self.first, self.end, self.period))
 
     def place(self, window: int, tap: int) -> tuple[int, int] | None:
-        """A pixel of a window: how many positions ago it came, and in which lane. None is padding."""
+        """How many positions ago a window's pixel came, and in which lane. None is padding."""
         pixel = window * self.stride + tap - self.pad
         if self.whole and not 0 <= pixel < self.size:
             return None

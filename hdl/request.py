@@ -79,7 +79,7 @@ class Request:
         for port, width in (("input", self.input_width), ("output", self.output_width)):
             require(
                 width is None or (8 <= width <= MAX_PORT_BITS and width % 8 == 0),
-                f"the {port} width must be a multiple of 8 up to {MAX_PORT_BITS:,} bits, not {width}",
+                f"the {port} width must be a multiple of 8 up to {MAX_PORT_BITS:,}, not {width}",
             )
         require(
             re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", self.top) and not _is_reserved(self.top),

@@ -6,7 +6,7 @@ from amaranth.lib import stream
 from numpy.typing import NDArray
 
 from .families import Fabric
-from .parts import Cycle, ceil_div, delay, index_bits, select, words_of
+from .parts import KEPT, Cycle, batches, ceil_div, delay, index_bits, select, words_of
 from .storage import SPRAM, Storage
 
 
@@ -24,16 +24,19 @@ def read_rom(
     if len(words) == 1:
         return Const(words[0], storage.width)
     bank_bits = index_bits(min(storage.bank_depth or len(words), len(words)))
-    outputs = []
-    for first in range(0, len(words), 1 << bank_bits):
-        bank = words[first : first + (1 << bank_bits)]
+    # Synthesis would move the registers of a ROM in LUTs to its address, if it could see them.
+    in_luts = storage.kind == "logic" and storage.latency > 0
+    home, outputs = Module() if in_luts else m, []
+    for bank in batches(words, 1 << bank_bits):
         # A whole power of two, so that no address reads X.
         depth = 1 << max(index_bits(len(bank)), 1)
-        memory = storage.memory(bank + [0] * (depth - len(bank)), depth)
-        m.submodules[f"{name}_{len(outputs)}"] = memory
-        port = memory.read_port(domain="sync" if storage.latency else "comb")
-        m.d.comb += port.addr.eq(address[:bank_bits])
-        outputs.append(port.data)
+        memory = storage.memory([*bank, *[0] * (depth - len(bank))], depth)
+        home.submodules[f"{name}_{len(outputs)}"] = memory
+        port = memory.read_port(domain="comb" if storage.kind == "logic" else "sync")
+        home.d.comb += port.addr.eq(address[:bank_bits])
+        outputs.append(delay(m, port.data, in_luts, name))
+    if in_luts:
+        m.submodules[f"{KEPT}{name}"] = home
     bank_index = delay(m, address[bank_bits:], len(outputs) > 1, f"{name}_bank")
     return select(m, outputs, bank_index, fabric, name)
 

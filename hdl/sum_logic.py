@@ -7,11 +7,9 @@ from functools import cache
 import numpy as np
 from amaranth import Cat, Const, Instance, Module, Signal, Value, unsigned
 
-from .parts import batches, constant, delay, wire
+from .parts import KEPT, batches, constant, delay, wire
 from .sums import Counter, Heap, Node, SumGraph, adder_bits
 
-# Modules named so are kept whole in synthesis, which would otherwise undo the counters.
-KEPT = "kept_"
 # Counters of one kind share each operator, a machine word's worth at a time: that is what makes
 # generation and simulation quick.
 WORD = 64

@@ -10,8 +10,8 @@ from amaranth.back import rtlil
 from ..model.errors import ToolError
 from .core import Core
 from .manifest import Tap
+from .parts import KEPT
 from .pipeline import Plan
-from .sum_logic import KEPT
 
 # Yosys writes Verilog's implicit widening as it is, and one file holds every module.
 _WAIVED = ("DECLFILENAME", "UNOPTFLAT", "UNUSED", "WIDTH")

@@ -49,7 +49,7 @@ class Issue:
 
 @dataclass(frozen=True)
 class Replay:
-    """A dense layer's walk: `groups` passes over the `chunks` of a frame, which its buffer keeps."""
+    """A dense layer's walk: `groups` passes over the `chunks` of a frame in its buffer."""
 
     chunks: int
     groups: int
