@@ -59,6 +59,8 @@ def _read(network: Network, source: Any, label: str | None) -> Samples:
     x = _frames(coding, opened.name, part)
     if not coding.columns:
         _require_same_scale(coding, opened.name, x, trained_on.get("range"))
+    if "import" in network.notes:
+        _require_imported_range(coding, opened.name, x)
     y = None if part.labels is None else _classes(network, opened, part.labels, remarks)
     share = training_share(x, trained_on["sketch"]) if "sketch" in trained_on else 0.0
     if share:
@@ -134,12 +136,17 @@ def _from_table(
     return Source(table.path.name, Part(x, labels, table.lines))
 
 
+def _long_axes(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size > 1]
+
+
 def _frames(coding: InputCoding, name: str, part: Part) -> NDArray[Any]:
     x, (height, width, channels) = part.x, coding.raw_shape
     if part.labels is None and x.ndim < 4 and x.size == height * width * channels and len(x) > 1:
         x = x[None]  # one sample, saved without a batch axis
-    if x.shape[1:] == (channels, height, width) != coding.raw_shape:
-        x = x.transpose(0, 2, 3, 1)
+    planes = (channels, height, width)
+    if _long_axes(x.shape[1:]) == _long_axes(planes) != _long_axes(coding.raw_shape):
+        x = x.reshape(len(x), *planes).transpose(0, 2, 3, 1)
     try:
         return coding.frames(x)
     except InputError as error:
@@ -161,6 +168,20 @@ def _require_same_scale(
         f"{name} has values from {least:g} to {most:g}, but the network takes raw values from "
         f"{low:g} to {high:g}; bring them to that scale",
     )
+
+
+def _require_imported_range(coding: InputCoding, name: str, x: NDArray[Any]) -> None:
+    """An import answers for the raw values that it was told of, and no others."""
+    if coding.raw_range is not None:
+        low, high = coding.raw_range
+        require(
+            low <= x.min()
+            and x.max() <= high
+            and (coding.levels.bits == 1 or x.dtype.kind != "f" or not (x % 1).any()),
+            f"{name} has values from {x.min():g} to {x.max():g} that are not all whole numbers "
+            f"from {low} to {high}, which the network was imported for; import it with the data's "
+            "--raw-range, and with --real-input for real numbers",
+        )
 
 
 def _classes(

@@ -1,0 +1,33 @@
+"""`xnorforge export`: a network as a QONNX file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import NetFile
+from .output import Json, show_result
+
+
+def command(
+    net: NetFile,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.onnx", help="The file to write.")
+    ],
+    as_json: Json = False,
+) -> None:
+    """Write a network as QONNX that takes raw values and gives the same scores or bits."""
+    from ..model import Network
+    from ..model.onnx_io import export_onnx
+
+    if output.resolve() == net.resolve():
+        raise typer.BadParameter("that would overwrite the network", param_hint="-o")
+    network = Network.load(net)
+    export_onnx(network, output)
+    height, width, channels = network.coding.raw_shape
+    shape = [1, channels] if height == width == 1 else [1, channels, height, width]
+    show_result(
+        {"file": output, "input_shape": shape},
+        [("Input", f"raw values as float32, of shape {shape}"), ("Saved", output)],
+        as_json=as_json,
+    )

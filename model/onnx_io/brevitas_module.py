@@ -1,0 +1,47 @@
+"""`import_brevitas`: a Brevitas module as a `Network`, through Brevitas' own QONNX export."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ..errors import ToolError
+from .graph import Array
+from .importer import ImportResult, import_onnx
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def import_brevitas(
+    module: "nn.Module",
+    sample_shape: Sequence[int],
+    *,
+    input_range: tuple[float, float],
+    **options: Any,
+) -> ImportResult:
+    """Convert a module that takes batches of `sample_shape`, such as `(3, 32, 32)`.
+
+    `options` are those of `import_onnx`. The export is also checked against the module itself.
+    """
+    import torch
+
+    device = next(module.parameters()).device
+
+    def forward(inputs: Array) -> Array:
+        output = module(torch.tensor(inputs, device=device))
+        values: Array = getattr(output, "value", output).cpu().numpy()  # a QuantTensor has `value`
+        return values
+
+    modes = {part: part.training for part in module.modules()}
+    try:
+        with torch.no_grad():
+            example = torch.zeros(1, *sample_shape, device=device)
+            model = import_module("brevitas.export").export_qonnx(
+                module.eval(), example, dynamo=False
+            )
+            return import_onnx(model, input_range=input_range, reference=forward, **options)
+    except ModuleNotFoundError as error:
+        raise ToolError(f"{error} Run `pip install brevitas onnxoptimizer`.") from None
+    finally:
+        for part, training in modes.items():
+            part.training = training

@@ -1,0 +1,195 @@
+"""`import_onnx`: an ONNX graph as a `Network`, checked against the graph itself."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from ..checks import require
+from ..coding import InputCoding
+from ..data import samples_for
+from ..errors import CheckError
+from ..network import Network
+from .comparison import Cause, Comparison, Difference, generated_samples
+from .ending import end
+from .exporter import exported_network
+from .graph import parse, read_model
+from .scaling import RawInput, Scaling
+from .tracing import trace
+
+MOST_ROUNDED = 0.01  # the share of answers that rounding in hidden layers may change
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    """`samples` and `mismatches` count the data to check on or, without any, generated samples.
+
+    A mismatch is a sample whose class, or any output bit, differs from the source's.
+    """
+
+    network: Network = field(repr=False)
+    samples: int
+    mismatches: int
+    accuracy: float | None
+    checked_on: str
+    differences: tuple[Difference, ...]
+    generated_samples: int
+    generated_mismatches: int
+    generated_differences: tuple[Difference, ...]
+    input: str  # what the range led to
+    remarks: tuple[str, ...]
+
+    def require_match(self, *, accept_mismatches: bool = False) -> None:
+        """Raise `CheckError` unless the only differences are the source's own rounding, and rare.
+
+        Tied scores may be many: the source's choice among them is noise. `accept_mismatches`
+        lets through every difference whose cause is known.
+        """
+        for count, differences in (
+            (self.samples, self.differences),
+            (self.generated_samples, self.generated_differences),
+        ):
+            rounded = sum(d.mismatches for d in differences if d.cause is Cause.ROUNDING)
+            for found in differences:
+                matters = (found.cause is Cause.ZERO and found.mismatches) or (
+                    found.cause is Cause.ROUNDING and rounded > MOST_ROUNDED * count
+                )
+                if found.cause is Cause.UNKNOWN or (matters and not accept_mismatches):
+                    raise CheckError(
+                        f"the network differs from its source {found}. {_ADVICE[found.cause]}"
+                    )
+
+
+_ADVICE = {
+    Cause.ZERO: "Use a sign that gives +1 at 0, or pass --accept-mismatches to take +1 there",
+    Cause.ROUNDING: "Use scales that are powers of two, or pass --accept-mismatches for exact sums",
+    Cause.UNKNOWN: "This is a fault in xnorforge; please report it with the model",
+}
+
+
+def _numbers(values: float | Sequence[float] | None, default: float) -> tuple[float, ...]:
+    return tuple(np.ravel(default if values is None else values).astype(float).tolist())
+
+
+def import_onnx(
+    source: str | os.PathLike[str] | onnx.ModelProto,
+    *,
+    input_range: tuple[float, float] | None = None,
+    raw_range: tuple[float, float] = (0, 255),
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+    real_input: bool = False,
+    check: Any = None,
+    label: str | None = None,
+    limit: int | None = None,
+    class_names: Sequence[str] = (),
+    reference: Callable[[NDArray[Any]], Any] | None = None,
+    strict: bool = True,
+) -> ImportResult:
+    """Convert a binary network, and run it beside its source on generated samples and on `check`.
+
+    The ends of `raw_range` reach the graph as those of `input_range`, then as `(x - mean) / std`.
+    Only a file that `export_onnx` wrote needs no `input_range`. Raw values are whole numbers
+    unless `real_input`. `reference` is the model that was exported, as a function of a batch of
+    the graph's inputs, to check the export itself against. Answers that differ raise `CheckError`;
+    with `strict=False` that is left to the result's `require_match`.
+    """
+    model = source if isinstance(source, onnx.ModelProto) else read_model(Path(source))
+    graph, original = parse(model), exported_network(model)
+    require(
+        input_range is not None or original is not None,
+        "say what the graph expects with --input-range LO HI: the values that raw "
+        f"{raw_range[0]:g} and {raw_range[1]:g} had in training, such as 0 1, -1 1 or 0 255",
+    )
+    scaling = Scaling(
+        _pair(input_range or raw_range),
+        _pair(raw_range),
+        _numbers(mean, 0),
+        _numbers(std, 1),
+        real_input,
+    )
+    if original is not None and scaling.is_identity:
+        scaling = _own_scaling(original.coding)
+    else:
+        original = None
+    with np.errstate(all="ignore"):
+        traced = trace(graph, scaling)
+        ending = end(traced)
+        prefix = ending.prefix
+        network = Network(prefix.coding, prefix.layers, ending.scores)
+        compare = Comparison(graph, traced, ending, network)
+    notes = {"import": asdict(scaling)}
+    network = original or replace(network, notes=notes)
+    if class_names:
+        network = replace(network, class_names=tuple(class_names))
+    samples = None if check is None else samples_for(network, check, label=label, limit=limit)
+    generated = generated_samples(network, scaling, traced.raw.shape)
+    on_generated = compare(generated)[1]
+    remarks = prefix.remarks if original is None else ()
+    if reference is not None and (share := compare.share_unlike(reference, generated)):
+        unlike = f"the exported graph and its model differ on {share:.1%} of generated samples"
+        if share > MOST_ROUNDED:
+            raise CheckError(f"{unlike}, so the exporter has changed the network")
+        remarks += (unlike,)
+    count, found, accuracy, description = len(generated), on_generated, None, "generated samples"
+    if samples is not None:
+        classes, found = compare(samples.x.reshape(len(samples), *traced.raw.shape))
+        count, accuracy, description = len(samples), samples.accuracy(classes), samples.description
+    result = ImportResult(
+        network,
+        count,
+        sum(difference.mismatches for difference in found),
+        accuracy,
+        description,
+        found,
+        len(generated),
+        sum(difference.mismatches for difference in on_generated),
+        on_generated,
+        _describe(traced.raw, network.coding),
+        remarks,
+    )
+    if strict:
+        result.require_match()
+    return result
+
+
+def _pair(ends: Sequence[float]) -> Any:
+    return tuple(map(float, ends))
+
+
+def _own_scaling(coding: InputCoding) -> Scaling:
+    finite = coding.thresholds[np.isfinite(coding.thresholds)]
+    ends = coding.raw_range or (finite.min(initial=0) - 1, finite.max(initial=0) + 1)
+    return Scaling(_pair(ends), _pair(ends), real=coding.raw_range is None)
+
+
+def _describe(raw: RawInput, coding: InputCoding) -> str:
+    height, width, channels = raw.shape
+    things = "values" if height == width == 1 else "pixels"
+    shape = f"{channels:,}" if height == width == 1 else f"{height}x{width}x{channels}"
+    low, high = raw.scaling.raw_range
+    edges = coding.thresholds[np.isfinite(coding.thresholds)].tolist()
+    if not raw.scaling.real:
+        edges = [math.ceil(edge) for edge in edges]
+    least, most = min(edges, default=low), max(edges, default=high)
+    if coding.levels.bits == 1 and least == most:
+        return f"{shape}; {things} of {least:g} and above are +1"
+    if coding.levels.bits == 1:
+        return f"{shape}; {things} are +1 from thresholds between {least:g} and {most:g}"
+    ends = raw.scaling.apply(np.array([[low], [high]]), np.arange(channels), np.dtype(float))
+    parts = [
+        shape,
+        f"{things} of {low:g} to {high:g} reach the graph as {ends.min():.4g} to {ends.max():.4g}",
+        f"{coding.levels.bits}-bit input",
+    ]
+    if least - low > max((high - low) / 20, not raw.scaling.real):
+        parts.append(f"all below {least:g} are alike")
+    if high - most > (high - low) / 20:
+        parts.append(f"all from {most:g} up are alike")
+    return "; ".join(parts)

@@ -1,0 +1,234 @@
+"""Nodes that form sums, as integer weights with a scale and an offset for each neuron."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import MAX_LAYERS, MAX_WEIGHTS
+from ..layers import NO_PADDING, Padding, Pair, window_grid
+from .activations import hidden_layer
+from .graph import Array, Node
+from .input_coding import EPSILON, code_input
+from .stages import Prefix, Stage, Sums
+from .symbolic import Rows, Traced, start
+from .windows import NOISE, planar, window_of
+
+WEIGHT_NOISE = 16 * EPSILON  # of a neuron's largest weight, after scales were folded into it
+WEIGHTS = (
+    "weights of -1, 0 and +1 times one scale a neuron, and up to 8-bit integers in the first "
+    "layer; export the model with its weight quantisers"
+)
+
+
+def _as_integers(real: Array, most: int) -> tuple[Array, Array, NDArray[np.bool_]]:
+    """Each row as the smallest integers up to `most`, their scale, and whether that failed."""
+    peaks = np.abs(real).max(1)
+    shares = real / np.where(peaks > 0, peaks, 1)[:, None]
+    sizes = np.zeros(len(real))
+    for size in range(1, most + 1):
+        # A few weights rule most sizes out, which keeps the refusal of float weights quick.
+        left = np.flatnonzero(sizes == 0)
+        for columns in (np.s_[:32], np.s_[:]):
+            trial = shares[left, columns] * size
+            left = left[(np.abs(trial - np.round(trial)) <= WEIGHT_NOISE * size).all(1)]
+        sizes[left] = size
+    whole = np.round(shares * sizes[:, None])
+    signs = np.where(whole.max(1) > 127, -1, 1)
+    whole *= signs[:, None]
+    scales = signs * np.where(peaks > 0, peaks, 1) / np.maximum(sizes, 1)
+    return whole, scales, (sizes == 0) | (whole.max(1) > 127)
+
+
+def _begin(
+    node: Node,
+    prefix: Prefix,
+    real: Array,
+    offsets: Array,
+    bias: Array,
+    dtype: np.dtype[Any],
+    window: tuple[Pair, Padding, int] = ((1, 1), NO_PADDING, 0),
+) -> Traced:
+    """The stage of `sum(real * codes) + offsets`, to which the node then adds `bias`."""
+    node.require(
+        len(prefix.layers) < MAX_LAYERS, f"comes after {MAX_LAYERS} layers", "a shallower network"
+    )
+    node.require(np.isfinite(real).all(), "has weights that are NaN or infinite", WEIGHTS)
+    matrix = real.reshape(len(real), -1)
+    whole, scales, failed = _as_integers(matrix, 1 if prefix.layers else 128)
+    if failed.any():
+        example = matrix[failed.argmax()]
+        few_bits = not _as_integers(example[None], 128)[2][0]
+        raise node.refusal(
+            f"has {'multi-bit' if few_bits else 'float'} weights: with its inputs' scales, neuron "
+            f"{failed.argmax()} has {len(np.unique(np.abs(example))):,} different magnitudes",
+            WEIGHTS,
+        )
+    stride, padding, pad_value = window
+    peak = max(prefix.levels.high, -prefix.levels.low)
+    slack = 4 * EPSILON * (np.abs(whole).sum(1) * peak + (abs(offsets) + abs(bias)) / abs(scales))
+    weights = whole.astype(np.int8).reshape(real.shape)
+    sums = Sums(node, prefix, weights, stride, padding, pad_value, slack)
+    size = window_grid(prefix.shape, (real.shape[1], real.shape[2]), stride, padding)
+
+    def values(neurons: Rows, states: Array) -> Array:
+        total = (scales[neurons] * states + offsets[neurons]).astype(dtype)
+        return total + bias[neurons].astype(dtype)  # type: ignore[no-any-return]
+
+    return start(Stage(sums, size, np.arange(len(real))), values, dtype)
+
+
+def _require_weights(node: Node, count: int) -> None:
+    node.require(count <= MAX_WEIGHTS, f"makes {count:,} weights", f"up to {MAX_WEIGHTS:,}")
+
+
+def _linear(tensor: Traced) -> tuple[Array, Array] | None:
+    """The gain and offset of each element, if the tensor is unquantised sums and linear in them."""
+    source = tensor.stage.source
+    if (
+        not isinstance(source, Sums)
+        or tensor.quantiser
+        or tensor.stage.pools
+        or any(source.padding)
+    ):
+        return None
+    states, values = tensor.sweep(np.arange(len(tensor.formula.channels)))
+    gain = (values[-1] - values[0]) / np.maximum(states[-1] - states[0], 1)
+    offset = values[0] - gain * states[0]
+    straight = np.abs(gain * states + offset - values) <= 8 * EPSILON * np.abs(values).max(0)
+    return (gain[tensor.rows], offset[tensor.rows]) if straight.all() else None
+
+
+def _spread(node: Node, matrix: Array, elements: Array, shape: tuple[int, ...]) -> Array:
+    """The columns of `[neuron, input]` weights, moved to the elements of a frame."""
+    _require_weights(node, len(matrix) * int(np.prod(shape)))
+    inside = elements >= 0
+    real = np.zeros((int(np.prod(shape)), len(matrix)))
+    np.add.at(real, elements[inside], matrix.T[inside])
+    return real.T.reshape(len(matrix), *shape)
+
+
+def _through(sums: Sums, real: Array) -> Array:
+    """Weights on the frame that `sums` takes, from weights on the frame that it gives."""
+    merged = np.zeros((len(real), *sums.prefix.shape))
+    (down, across), (rows, columns) = sums.stride, real.shape[1:3]
+    for top, left in np.ndindex(*sums.weights.shape[1:3]):
+        patch = merged[:, top::down, left::across][:, :rows, :columns]
+        patch += real @ sums.weights[:, top, left]
+    return merged
+
+
+def dense(node: Node, tensor: Traced, matrix: Array, bias: Array) -> Traced:
+    """`matrix @ tensor.ravel() + bias`, as a `[1, neuron, 1, 1]` tensor."""
+    source, matrix = tensor.stage.source, matrix.astype(np.float64)
+    padded = tensor.positions.ravel() < 0
+    if isinstance(source, Sums) and (linear := _linear(tensor)):  # such as a mean, then a layer
+        (gain, offset), prefix, neurons = linear, source.prefix, len(source.weights)
+        origins = tensor.stage.origins[tensor.formula.channels[tensor.rows]]
+        elements = np.where(padded, -1, (tensor.positions * neurons + origins).ravel())
+        _require_weights(node, len(matrix) * int(np.prod(prefix.shape)))
+        real = _spread(node, matrix * gain.ravel(), elements, (*tensor.stage.size, neurons))
+        real = _through(source, real)
+        if _as_integers(real.reshape(len(real), -1), 1)[2].any():
+            hidden_layer(node, tensor, source)  # says that a quantiser is missing
+    else:
+        if isinstance(source, Sums):
+            prefix = hidden_layer(node, tensor, source)
+        else:
+            prefix = code_input(node, tensor, source, None, may_flatten=True)[0]
+        tap = prefix.taps[-1]
+        offset = tap.offset
+        real = _spread(node, matrix * tap.gain.ravel(), tap.elements.ravel(), prefix.shape)
+    offset = offset.flatten()
+    if padded.any():
+        offset[padded] = tensor.fills(tensor.rows.ravel()[padded])
+    return _begin(node, prefix, real, matrix @ offset, bias, tensor.dtype)
+
+
+def convolution(node: Node, tensor: Traced, kernels: Array, bias: Array, groups: int) -> Traced:
+    """Groups and dilation become weights of zero."""
+    window = window_of(node, tensor, kernels.shape[2:])
+    neurons, channels = len(kernels), len(window.rows)
+    node.require(
+        groups >= 1 and kernels.shape[1] * groups == channels and neurons % groups == 0,
+        f"has weights of shape {kernels.shape} for {channels} channels",
+        "weights that match their input",
+    )
+    fills = np.concatenate([window.fills, np.zeros((int(window.own_padding), channels))])
+    node.require(
+        (fills == fills[:1]).all(), "follows padding of several values", "one pad value a layer"
+    )
+    source = tensor.stage.source
+    if isinstance(source, Sums):
+        prefix = hidden_layer(node, tensor, source)
+    else:
+        by_row = fills[0][np.unique(window.rows, return_index=True)[1]] if len(fills) else None
+        prefix, pad_value = code_input(node, tensor, source, by_row, may_flatten=False)
+    tap = prefix.taps[-1]
+    coded, gain, offset = (
+        planar(values)[0, :, window.corner[0], window.corner[1]]
+        for values in (tap.elements, tap.gain, tap.offset)
+    )
+    pad_value = _pad_value(
+        node, fills, gain, offset, (0, -1, 1) if isinstance(source, Sums) else (pad_value,)
+    )
+
+    _require_weights(node, neurons * max(channels, prefix.shape[2]) * int(np.prod(window.kernel)))
+    full = np.zeros((neurons, *window.kernel, channels))
+    taps = full[:, :: window.dilation[0], :: window.dilation[1]]
+    ordered = window.orient(planar(kernels)).transpose(0, 2, 3, 1)
+    for members, inputs in zip(
+        *(np.arange(count).reshape(groups, -1) for count in (neurons, channels)), strict=True
+    ):
+        taps[members[0] : members[-1] + 1, ..., inputs[0] : inputs[-1] + 1] = ordered[members]
+    real = _spread(node, (full * gain).reshape(-1, channels), coded, prefix.shape[2:])
+    frame = _begin(
+        node,
+        prefix,
+        real.reshape(neurons, *window.kernel, -1),
+        (full @ offset).sum((1, 2)),
+        bias,
+        tensor.dtype,
+        (window.stride, window.padding, pad_value),
+    )
+    return window.output(frame)
+
+
+def _pad_value(node: Node, fills: Array, gain: Array, offset: Array, codes: tuple[int, ...]) -> int:
+    if not len(fills):
+        return 0
+    for code in codes:
+        if (np.abs(code * gain + offset - fills) <= NOISE * (abs(gain) + abs(offset))).all():
+            return code
+    raise node.refusal(
+        f"is padded with {fills[0, 0]:g}, which is neither value of its input nor midway between",
+        "padding with -1, 0 or +1 times the activations' scale",
+    )
+
+
+def average_pool(node: Node, tensor: Traced, kernel_shape: tuple[int, ...]) -> Traced:
+    """A convolution of each channel with itself."""
+    window = window_of(node, tensor, kernel_shape)
+    node.require(
+        not window.own_padding
+        or (node.attributes.get("count_include_pad") and not node.attributes.get("ceil_mode")),
+        "divides by fewer pixels at the frame's edge",
+        "average pools without padding",
+    )
+    channels = tensor.shape[1]
+    kernels = np.full((channels, 1, *kernel_shape), 1 / np.prod(kernel_shape))
+    return convolution(node, tensor, kernels, np.zeros(channels), channels)
+
+
+def reduction(node: Node, tensor: Traced, axes: tuple[int, ...], *, mean: bool) -> Traced:
+    """The sums or means over `axes`, which stay with length one."""
+    shape = [1 if axis in axes else size for axis, size in enumerate(tensor.shape)]
+    outputs = np.arange(np.prod(shape))
+    _require_weights(node, len(outputs) * tensor.rows.size)
+    members = np.broadcast_to(outputs.reshape(shape), tensor.shape).ravel() == outputs[:, None]
+    matrix = members / (members[0].sum() if mean else 1)
+    result = dense(node, tensor, matrix, np.zeros(len(outputs)))
+    return replace(
+        result, rows=result.rows.reshape(shape), positions=result.positions.reshape(shape)
+    )
