@@ -122,7 +122,9 @@ class ReplyReader:
             if end > len(stream):
                 break
             body = stream[start + 1 : end - 2]
-            if crc16(body) == stream[end - 2 : end]:
+            # A reply that lost a byte runs into the next, so what follows it is no flag.
+            in_step = end == len(stream) or stream[end] == FLAG
+            if in_step and crc16(body) == stream[end - 2 : end]:
                 replies.append((body[0], body[1:]))
                 start = end
             else:
