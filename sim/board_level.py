@@ -77,6 +77,8 @@ class BoardLevel:
                     findings.clocks_per_frame = int(clocks) if clocks.is_integer() else clocks
             except XnorforgeError as error:
                 verdict.failures.append(str(error))
+        if port.garbled:
+            verdict.failures.insert(0, "the board's UART sent an X, or a bad start or stop bit")
         if driver.resent:
             verdict.failures.append(f"{driver.resent:,} requests got no answer on a perfect line")
         if findings.clocks_per_frame not in (None, manifest.clocks_per_frame):

@@ -15,7 +15,7 @@ from ..model.errors import CheckError
 BENCHES = Path(__file__).with_name("benches")
 HARNESS = "xnorforge_harness"
 WAVES = "waves.vcd"
-WAVE_DEPTH = 3  # the harness, the core and its stages, but not the counters inside those
+WAVE_DEPTH = 4  # down to the stages of the core, but not the counters inside them
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from ..hdl.manifest import InputFrame
 from ..model import golden
+from ..model.checks import Shape
 from ..model.coding import Levels
-from ..model.layers import Conv
+from ..model.layers import Conv, Layer
 from ..model.network import Network
 from .runs import Inputs
 
@@ -157,15 +158,18 @@ class _Search:
         def excess_of(inputs: Inputs) -> NDArray[np.float32]:
             return self.measure(inputs)[0][rows, neurons]
 
-        # Where the pool never shows a side, go towards the corner that correlates with it.
-        slope = (excess - excess.mean(0)).T @ pool.astype(np.float32)
+        # Where the pool never shows a side, go towards the corner that the weights point to.
+        slope = np.zeros((len(neurons), self.frame.elements), np.float32)
+        if (one_sided := (excess >= 0).all(0) | (excess < 0).all(0)).any():
+            slope[one_sided] = self._slope(neurons[one_sided])
         sides = []
         for sign in (1, -1):
             margin = sign * (excess + 0.5)
             start = np.where(margin > 0, self.rng.random(margin.shape), margin).argmax(0)
             side, best = pool[start], margin[start, rows]
             corner = np.where(sign * slope > 0, self.high, self.low).astype(pool.dtype)
-            for share in (0.5, 1, 0.1, 0.1):
+            corner[slope == 0] = side[slope == 0]
+            for share in (0.25, 0.5, 0.5, 1):
                 if (best > 0).all():
                     break
                 trial = np.where(self.rng.random(side.shape, np.float32) < share, corner, side)
@@ -180,6 +184,24 @@ class _Search:
             on[is_on], off[~is_on] = middle[is_on], middle[~is_on]
         return np.concatenate([on, off])
 
+    def _slope(self, neurons: NDArray[np.intp]) -> NDArray[np.float32]:
+        """`[neuron, element]`: how each sum would follow the input if all layers were linear."""
+        network, coding = self.network, self.network.coding
+        first = sum(layer.neurons for layer in self.layers.values())
+        slope = np.zeros((len(neurons), *network.shapes[max(self.layers) + 1]), np.float32)
+        for index in range(max(self.layers), -1, -1):
+            if index in self.layers:
+                _, height, width, channels = slope.shape
+                first -= channels
+                here = np.flatnonzero((neurons >= first) & (neurons < first + channels))
+                slope[here, height // 2, width // 2, neurons[here] - first] = 1
+            slope = _backwards(network.layers[index], slope, network.shapes[index])
+        if self.frame.raw:
+            raw = np.zeros((len(neurons), *coding.raw_shape), np.float32)
+            np.add.at(raw, (..., coding.sources), slope)
+            slope = raw
+        return slope.reshape(len(neurons), -1)
+
     def _between(self, ones: Inputs, others: Inputs) -> Inputs:
         """Every other differing element from each side or, of a single one, the mean."""
         differs = ones != others
@@ -188,6 +210,19 @@ class _Search:
             single = differs.sum(1) == 1
             middle[single] = (ones[single].astype(np.int64) + others[single]) // 2
         return middle
+
+
+def _backwards(layer: Layer, slope: NDArray[np.float32], shape: Shape) -> NDArray[np.float32]:
+    """A slope with respect to a layer's output, as one with respect to its input of `shape`."""
+    top, bottom, left, right = layer.padding
+    padded = np.zeros((len(slope), top + shape[0] + bottom, left + shape[1] + right, shape[2]))
+    _, rows, columns, _ = slope.shape
+    for y, x in np.ndindex(layer.kernel):
+        share = slope @ layer.weights[:, y, x] if isinstance(layer, Conv) else slope
+        padded[:, y :: layer.stride[0], x :: layer.stride[1]][:, :rows, :columns] += share
+    inside = padded[:, top : top + shape[0], left : left + shape[1]]
+    scaled: NDArray[np.float32] = inside / (1 + np.abs(inside).max((1, 2, 3), keepdims=True))
+    return scaled.astype(np.float32)
 
 
 def _excess(layer: Conv, values: Inputs, levels: Levels) -> NDArray[np.int32]:

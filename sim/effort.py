@@ -12,10 +12,10 @@ SLOW_MOST_FRAMES = 200
 
 # Microseconds a clock, by simulator and whether it runs a netlist: the harness's, and each LUT's.
 _COSTS = {
-    ("verilator", False): (1.0, 0.002),
-    ("verilator", True): (1.0, 0.004),
-    ("icarus", False): (30.0, 0.5),
-    ("icarus", True): (30.0, 2.0),
+    ("verilator", False): (0.4, 0.0005),
+    ("verilator", True): (0.5, 0.003),
+    ("icarus", False): (50.0, 0.08),
+    ("icarus", True): (50.0, 0.4),
 }
 
 

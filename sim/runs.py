@@ -46,8 +46,7 @@ def frames_in_flight(manifest: Manifest) -> int:
 
 def steady_frames(manifest: Manifest) -> int:
     """Frames enough, back to back, for the last answers to come at the steady rate."""
-    batches = 16 if any(" frames" in stage.form for stage in manifest.stages) else 0
-    return frames_in_flight(manifest) + batches + TIMED_INTERVALS + 2
+    return frames_in_flight(manifest) + 2 * manifest.shared_frames + TIMED_INTERVALS
 
 
 def load_clocks(manifest: Manifest) -> int:
@@ -79,7 +78,7 @@ def stream_runs(manifest: Manifest, inputs: Inputs, frames: int, seed: int) -> l
     """Runs, of about `frames` frames in all, that try the handshakes, reset and TLAST."""
     rng = np.random.default_rng(seed)
     period, latency = manifest.clocks_per_frame, manifest.latency_clocks
-    depth = frames_in_flight(manifest)
+    depth = frames_in_flight(manifest) + manifest.shared_frames - 1
 
     def some(count: int) -> Inputs:
         return inputs[np.resize(rng.permutation(len(inputs)), count)]

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from ..boards import BoardDesign
-from ..model.errors import CheckError
 from .circuit import WAVES, Circuit
 from .simulators import compile_circuit, run_bench
 
@@ -40,6 +39,7 @@ class SimulatedPort:
     ) -> None:
         self.timeout: float | None = 0.0
         self.clock = 0
+        self.garbled = False  # the board has sent an X, or a bad start or stop bit
         self._clock_hz, self._folder = board.clock_hz, folder
         self._bench, self._running = bench, running
         self._queued = self._sent = self._received = 0
@@ -78,14 +78,12 @@ class SimulatedPort:
         except (EOFError, ConnectionError):
             self._running.result()
             raise
-        self.clock, self._sent = state["clock"], state["sent"]
+        self.clock, self._sent, self.garbled = state["clock"], state["sent"], bool(state["fault"])
         with (self._folder / "from_board").open() as file:
             file.seek(2 * self._received)
             data = bytes.fromhex(file.read())
         self._received += len(data)
         self._unread += data
-        if state["fault"]:
-            raise CheckError("the board's UART sent an X, or a byte with a bad start or stop bit")
 
 
 @contextmanager

@@ -85,5 +85,7 @@ def _environment(bench: str) -> dict[str, str]:
         "COCOTB_RESULTS_FILE": "results.xml",
         "COCOTB_REWRITE_ASSERTION_FILES": "",
         "COCOTB_ANSI_OUTPUT": "0",
+        "COCOTB_LOG_LEVEL": "WARNING",
+        "GPI_LOG_LEVEL": "WARNING",
         "COCOTB_TRUST_INERTIAL_WRITES": "1",
     }

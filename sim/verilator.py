@@ -5,6 +5,7 @@ run-time library again for every design.
 """
 
 import re
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -52,9 +53,9 @@ class _Compiler:
         environment = self.verilator.environment
         tools.execute(command, name="the C++ compiler", cwd=folder, environment=environment)
 
-    def compile(self, unit: Path, sources: list[Path], optimisation: str) -> Path:
+    def compile(self, unit: Path, sources: list[Path], *options: str) -> Path:
         """`sources` as one object file, so that their headers are read once."""
-        options = ["-std=gnu++17", "-w", "-pipe", "-DVERILATOR=1", "-DVM_VPI=1", optimisation]
+        options += ("-std=gnu++17", "-w", "-pipe", "-DVERILATOR=1", "-DVM_VPI=1")
         includes = ["-I.", f"-I{self.include}", f"-I{self.include / 'vltstd'}"]
         unit.write_text("".join(f'#include "{source}"\n' for source in sources))
         self.run([*options, *includes, "-c", unit.name], unit.parent)
@@ -88,9 +89,7 @@ def _build(circuit: Circuit, optimisation: str, folder: Path) -> Path:
         objects = [pool.submit(compiler.library, *_RUN_TIME)]
         if circuit.waves:
             objects.append(pool.submit(compiler.library, "verilated_vcd_c.cpp"))
-        (folder / "Vtop.h").write_text(
-            "#define XNORFORGE_WAVES\n" * circuit.waves + _WRAPPER.read_text()
-        )
+        shutil.copy(_WRAPPER, folder)
         tracing = ["--trace", "--trace-depth", str(WAVE_DEPTH), "--trace-max-width", "0"]
         circuit.compile("verilator", [*_OPTIONS, *tracing * circuit.waves], "-v", folder)
         generated = sorted(folder.glob("Vharness*.cpp"))
@@ -100,8 +99,9 @@ def _build(circuit: Circuit, optimisation: str, folder: Path) -> Path:
         each_clock = [_MAIN, *(path for path in generated if path not in start_up)]
         units = [(unit, optimisation) for unit in _units(each_clock)]
         units += [(unit, "-O0") for unit in _units(start_up)]
+        defines = ["-DVM_TRACE=1"] * circuit.waves
         objects += [
-            pool.submit(compiler.compile, folder / f"unit{index}.cpp", unit, level)
+            pool.submit(compiler.compile, folder / f"unit{index}.cpp", unit, level, *defines)
             for index, (unit, level) in enumerate(units)
         ]
         paths = [str(future.result()) for future in objects]

@@ -8,7 +8,7 @@ struct Vtop : Vharness {
 
     void eval_step() {
         Vharness::eval_step();
-#ifndef XNORFORGE_WAVES  // a waveform needs time to pass
+#if !VM_TRACE  // a waveform needs time to pass
         while (clk && busy && !Verilated::gotFinish()) {
             clk = 0;
             Vharness::eval_step();
