@@ -6,7 +6,6 @@ import pytest
 
 from support.networks import make_network
 from xnorforge import boards
-from xnorforge.hdl import Design
 from xnorforge.sim import stored_results
 
 KEYS = (
@@ -37,14 +36,12 @@ def net(tmp_path):
 
 
 def test_compile_verifies_what_the_build_left_and_exits_1(cli, net, tmp_path, monkeypatch):
-    def build_that_spoils_the_core(folder, on_step):
-        verilog = Design.open(folder).sources[0]
-        text = verilog.read_text()
-        verilog.write_text(text.replace("assign m_axis_tlast =", "assign m_axis_tlast = 0; //"))
-        assert verilog.read_text() != text
+    def build_that_changes_the_latency(folder, on_step):
+        manifest = folder / "manifest.json"
+        manifest.write_text(manifest.read_text().replace('latency_clocks": ', 'latency_clocks": 1'))
         return boards.BuildResult("ice40", *[1] * 9)
 
-    monkeypatch.setattr(boards, "build", build_that_spoils_the_core)
+    monkeypatch.setattr(boards, "build", build_that_changes_the_latency)
     options = ["--board", "icebreaker", "--clocks", 9, "--limit", 4, "--json"]
     outcome = cli("compile", net, "-o", tmp_path / "out", *options)
     assert outcome.status == 1
