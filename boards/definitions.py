@@ -127,7 +127,7 @@ def built_in_boards() -> Mapping[str, Board]:
 
     ftdi: dict[str, Any] = {"baud": 3_000_000, "usb": _FT2232H, "usb_interface": 1}
     # Sipeed's bridges pose as an FT2232H, but are microcontrollers with small buffers.
-    sipeed = ftdi | {"baud": 1_000_000}
+    sipeed: dict[str, Any] = ftdi | {"baud": 1_000_000}
     ice40 = ("--board", "ice40_generic")
     boards = [
         Board(

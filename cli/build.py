@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from .options import Folder
-from .output import Json, note, show_result
+from .output import Json, announce, show_result
 
 if TYPE_CHECKING:
     from ..boards import BuildResult
@@ -54,5 +54,5 @@ def command(folder: Folder, as_json: Json = False) -> None:
     """
     from ..boards import build
 
-    result = build(folder, lambda message: note(f"{message} ..."))
+    result = build(folder, announce)
     show_result(result, rows(result), as_json=as_json)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .options import Folder
-from .output import Json, note, show_result
+from .output import Json, announce, show_result
 
 
 @dataclass(frozen=True)
@@ -23,21 +23,18 @@ def flash(folder: Path) -> FlashResult:
     from .. import boards, sim
     from ..boards.programmer import current_bitstream, find_programmer
 
-    def on_step(message: str) -> None:
-        note(f"{message} ...")
-
     design = boards.BoardDesign.open(folder)
     find_programmer(design)  # before the slow steps
     if current_bitstream(design) is None:
-        boards.build(folder, on_step)
+        boards.build(folder, announce)
     for level in ("core", "board"):
         if not any(stored.level == level for stored in sim.stored_results(folder)):
-            on_step(f"Verifying the {level}, which has not been done for these files")
-            sim.verify(folder, level=level, on_step=on_step).require_pass()
+            announce(f"Verifying the {level}, which has not been done for these files")
+            sim.verify(folder, level=level, on_step=announce).require_pass()
     results = sim.stored_results(folder)
     for result in results:
         result.require_pass()
-    on_step(f"Writing the flash of the {design.board.name}")
+    announce(f"Writing the flash of the {design.board.name}")
     bitstream = boards.write_flash(folder)
     core = max((r for r in results if r.level == "core"), key=lambda result: result.samples)
     return FlashResult(design.board.name, bitstream, core.samples, core.mismatches, core.accuracy)

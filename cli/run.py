@@ -48,36 +48,31 @@ def run(driver: "Driver", samples: "Samples") -> RunResult:
     started = time.perf_counter()
     answers = driver.infer(samples.x)
     seconds = time.perf_counter() - started
-    classes = answers.classes
+    values, classes = answers.values, answers.classes
     if classes is None:
-        classes = (
-            answers.values.argmax(1) if answers.values.shape[1] > 1 else answers.values[:, 0] > 0
-        )
-    wrong = (answers.values != expected.outputs).any(1) | (classes != expected.classes)
+        classes = values.argmax(1) if network.outputs > 1 else (values[:, 0] > 0).astype(np.int64)
+    wrong = (values != expected.outputs).any(1) | (classes != expected.classes)
+    # A wrong answer may name a class that does not exist, which is saved as no class.
+    known = np.where(classes < max(network.outputs, 2), classes, -1)
+    origins = np.arange(len(samples)) if samples.origins is None else samples.origins
     clocks = driver.measure()
     return RunResult(
         data=samples.description,
         samples=len(samples),
         mismatches=int(wrong.sum()),
-        first_mismatch=str(samples.origins[wrong.argmax()]) if wrong.any() else None,
+        first_mismatch=str(origins[wrong.argmax()]) if wrong.any() else None,
         accuracy=samples.accuracy(classes),
         resent=driver.resent,
         clocks_per_frame=int(clocks) if clocks.is_integer() else clocks,
         frames_per_second=driver.design.clock_hz / clocks,
         link_frames_per_second=len(samples) / seconds,
-        # A wrong answer may name a class that does not exist, which is saved as no class.
-        answers=AnswerTable(
-            network,
-            samples,
-            answers.values,
-            np.where(classes < max(network.outputs, 2), classes, -1),
-        ),
+        answers=AnswerTable(network, samples, values, known),
     )
 
 
 def rows(result: RunResult, *, virtual: bool) -> list[tuple[str, object]]:
     """A result as lines for people."""
-    core = f"{result.clocks_per_frame:,g} clocks a frame, {result.frames_per_second:,.0f} frames/s"
+    core = f"{result.clocks_per_frame:,} clocks a frame, {result.frames_per_second:,.0f} frames/s"
     link = f"{result.link_frames_per_second:,.0f} frames/s{' in simulation' * virtual}"
     return [
         ("Samples", f"{result.samples:,}: {result.data}"),
