@@ -2,6 +2,9 @@
 
 import math
 import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 MISSING = frozenset(["", "?", "-", "–", "—", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])  # noqa: RUF001
 SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
@@ -34,3 +37,32 @@ def readings(cell: str) -> dict[str, float]:
 
 def is_number(cell: str) -> bool:
     return bool(readings(cell))
+
+
+def plain(text: str) -> str:
+    """`text` without the differences that nobody sees: spacing, and how accents are composed."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def loose(text: str) -> str:
+    """`text` without case, letter width or a final full stop either."""
+    return unicodedata.normalize("NFKC", plain(text)).casefold().removesuffix(".")
+
+
+def spellings(texts: Iterable[str]) -> dict[str, str]:
+    """For each text, the commonest way in which it is spelled: "Male" and "male." are one value.
+
+    Case still tells apart letters ("a", "A") and codes ("aabb", "AaBb").
+    """
+    counts = Counter(texts)
+    groups = defaultdict(list)
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        groups[loose(text)].append(text)
+    usual: dict[str, str] = {}
+    for key, group in groups.items():
+        is_word = (len(key) > 2 or key in ("no", "ok")) and all(
+            text in (text.lower(), text.upper(), text.title(), text.capitalize()) for text in group
+        )
+        firsts: dict[str, str] = {}
+        usual |= {text: firsts.setdefault(key if is_word else plain(text), text) for text in group}
+    return usual

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import require
-from .cells import readings
+from .cells import loose, plain, readings
 from .samples import UNKNOWN_CLASS
-from .table import listed, plain
+from .table import listed
 
 MAX_CLASSES = 4096
 
@@ -37,13 +37,13 @@ def class_names(labels: NDArray[Any], titles: Mapping[int, str]) -> tuple[str, .
 def class_indices(
     labels: NDArray[Any], titles: Mapping[int, str], names: Sequence[str]
 ) -> NDArray[np.int64]:
-    """Each label's place in `names`: by its text, else by its value or without regard to case.
+    """Each label's place in `names`: by its text, else by its value or a near spelling.
 
     Labels stored as numbers are themselves places when the names are words.
     """
     distinct, inverse = np.unique(labels, return_inverse=True)
     known: dict[object, int] = {}
-    for form in (lambda name: plain(name).casefold(), _value, plain):
+    for form in (loose, _value, plain):
         known |= {form(name): index for index, name in enumerate(names)}
     known.pop(None, None)
     by_place = labels.dtype.kind == "i" and not titles and all(_value(n) is None for n in names)
@@ -52,7 +52,7 @@ def class_indices(
         if by_place:
             return int(label) if 0 <= label < len(names) else UNKNOWN_CLASS
         text = plain(titles.get(label, str(label)))
-        forms = (text, _value(str(label)), text.casefold())
+        forms = (text, _value(str(label)), loose(text))
         return next((known[form] for form in forms if form in known), UNKNOWN_CLASS)
 
     return np.array([index(label) for label in distinct.tolist()], np.int64)[inverse]

@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,10 @@ from numpy.typing import NDArray
 from ..checks import require
 from ..coding import Column
 from ..errors import InputError
-from .cells import is_missing, is_number, readings
+from .cells import is_missing, is_number, loose, plain, readings, spellings
 from .selection import Indices
 from .source import require_size
-from .table import Table, listed, plain
+from .table import Table, listed
 
 MAX_CATEGORIES = 256
 FEW_VALUES = 12
@@ -36,7 +35,7 @@ def obvious_label(table: Table) -> str:
 def labels(table: Table, name: str) -> NDArray[np.str_]:
     """The column's text, blank where there is no label. "None" or "-" may well be a class."""
     cells = table.cells(name)
-    texts = {cell: plain(cell) for cell in set(cells)}
+    texts = {cell: cell.strip() for cell in set(cells)}
     longest = max(texts, key=len)
     require(
         len(longest) <= 256,
@@ -54,15 +53,9 @@ def _plain_numbers(table: Table, name: str) -> NDArray[np.float64] | None:
     return None
 
 
-@lru_cache(maxsize=1)
-def _decimal_mark(table: Table) -> str | None:
-    """The decimal mark of the cells that only one mark makes a number of, if they agree."""
-    marks = set()
-    for name in table.names:
-        marked = (cell for cell in table.cells(name) if "," in cell or "." in cell)
-        if telling := next((found for cell in marked if len(found := readings(cell)) == 1), None):
-            marks.update(telling)
-    return marks.pop() if len(marks) == 1 else None
+def _point_means(table: Table) -> str | None:
+    """The decimal mark by which to read "1.234". Semicolons hint at decimal commas."""
+    return table.decimal_mark or (None if table.delimiter == ";" else ".")
 
 
 def _number(table: Table, name: str, row: int, cell: str) -> float:
@@ -76,7 +69,7 @@ def _number(table: Table, name: str, row: int, cell: str) -> float:
         return np.nan
     if len(set(found.values())) == 1:
         return next(iter(found.values()))
-    mark = _decimal_mark(table) or ("." if "." in cell and table.delimiter != ";" else None)
+    mark = _point_means(table) if "." in cell else table.decimal_mark
     if mark is None:
         raise InputError(
             f"{table.place(row, name)}: {cell!r} could be {min(found.values(), key=abs):g} or "
@@ -90,7 +83,7 @@ def numbers(table: Table, name: str) -> NDArray[np.float64]:
     """The column's numbers, NaN where one is missing."""
     values = _plain_numbers(table, name)
     dotted = any("." in chunk for chunk in table.chunks[name])
-    if values is None or (dotted and table.delimiter != "," and _decimal_mark(table) != "."):
+    if values is None or (dotted and _point_means(table) != "."):
         cells = table.cells(name)
         values = np.array([_number(table, name, row, cell) for row, cell in enumerate(cells)])
     if np.isinf(values).any():
@@ -129,7 +122,7 @@ def fit_column(table: Table, name: str, rows: Indices) -> Column | None:
         # The lower median is a value that occurs, so whole numbers stay whole.
         return Column(name, fill=np.quantile(values, 0.5, method="lower")) if len(values) else None
     cells = table.cells(name)
-    categories = sorted({_category(cells[row]) for row in rows} - {""})
+    categories = sorted(set(spellings(_category(cells[row]) for row in rows).values()) - {""})
     require(
         len(categories) <= min(MAX_CATEGORIES, max(FEW_VALUES, len(rows) // 2)),
         f"column {name!r} of {table.path} holds {len(categories):,} different texts, such as "
@@ -173,9 +166,9 @@ def encode(
 def _category_codes(
     cells: list[str], categories: tuple[str, ...], rows: Indices
 ) -> tuple[NDArray[np.intp], list[str]]:
-    known = {text.casefold(): code for code, text in enumerate(categories)}
+    known = {loose(text): code for code, text in enumerate(categories)}
     known |= {text: code for code, text in enumerate(categories)}
     texts = {cell: _category(cell) for cell in {cells[row] for row in rows}}
-    codes = {cell: known.get(text, known.get(text.casefold(), -1)) for cell, text in texts.items()}
+    codes = {cell: known.get(text, known.get(loose(text), -1)) for cell, text in texts.items()}
     unseen = sorted({text for cell, text in texts.items() if text and codes[cell] < 0})
     return np.array([codes[cells[row]] for row in rows], np.intp), unseen

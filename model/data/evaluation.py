@@ -128,7 +128,7 @@ def _from_table(
             require(not gaps.any(), f"{table.place(int(gaps.argmax()), name)}: a number is missing")
         described = tuple(map(Column, names))
     x, unseen = columns.encode(table, described, np.arange(len(table.lines)))
-    remarks += unseen
+    remarks += [*table.remarks, *unseen]
     labels = None if label is None else columns.labels(table, label)
     if labels is not None and (blank := np.count_nonzero(labels == "")):
         remarks.append(f"no accuracy, since {blank:,} of {len(labels):,} rows have no label")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..checks import require
 from ..errors import InputError
 from . import columns
+from .cells import spellings
 from .classes import class_indices, class_names
 from .opening import open_source
 from .samples import UNKNOWN_CLASS, Data, Samples
@@ -49,6 +50,10 @@ def load_data(
     else:
         raise InputError("the training and test data must both be tables, or neither")
     require(len(data.test), f"{data.name} has too few samples of each class to set any aside")
+    counts = np.bincount(data.train.y if data.train.y is not None else [])
+    if lone := [data.class_names[index] for index in np.flatnonzero(counts == 1)]:
+        remark = f"only one training sample has the class {listed(lone, 6)}"
+        data = replace(data, remarks=(*data.remarks, remark))
     return data
 
 
@@ -130,9 +135,11 @@ def _from_table(
 ) -> Data:
     label = columns.obvious_label(table) if label is None else table.column(label)
     remarks = [f"the classes are in column {label!r}"]
-    if table.header_line > 1:
-        remarks.append(f"the column names are on line {table.header_line}")
+    remarks += table.remarks
     rows, labels = _labelled_rows(table, label, remarks)
+    usual = spellings(labels.tolist())
+    remarks += [f"class {text!r} is read as {to!r}" for text, to in usual.items() if text != to]
+    labels = np.array([usual[text] for text in labels.tolist()])
     names = class_names(labels, {})
     y = class_indices(labels, {}, names)
     if held_out is None:

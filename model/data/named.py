@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..cache import cache_dir
 from ..checks import require
 from ..errors import InputError
 from .arrays import make_part
@@ -81,12 +82,10 @@ def _local_copy(name: str) -> Path | None:
 
 
 def _fetch(name: str) -> Path:
-    import platformdirs
     import pooch
 
     download = DOWNLOADS[name]
-    folder = Path(os.environ.get("XNORFORGE_CACHE") or platformdirs.user_cache_path("xnorforge"))
-    folder = folder / "data" / name
+    folder = cache_dir() / "data" / name
     for file, checksum in download.checksums.items():
         try:
             pooch.retrieve(download.url + file, checksum, fname=file, path=folder)

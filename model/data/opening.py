@@ -24,8 +24,6 @@ FORMS = (
 
 def open_source(source: Any, shape: Shape | None = None) -> Source | Table:
     """Read `source`. With the `shape` that a network takes, a training part may go unread."""
-    if isinstance(source, str) and source.lower() in named.NAMES and not Path(source).exists():
-        return named.read_named(source.lower(), test_only=shape is not None)
     if isinstance(source, str | os.PathLike):
         require(os.fspath(source), f"the data must be {FORMS}")
         try:
@@ -48,8 +46,8 @@ def open_source(source: Any, shape: Shape | None = None) -> Source | Table:
 
 
 def _open_path(path: Path, shape: Shape | None) -> Source | Table:
-    if path.name == str(path) and path.name in named.NAMES and not path.exists():
-        return named.read_named(path.name, test_only=shape is not None)
+    if str(path).lower() in named.NAMES and not path.exists():
+        return named.read_named(str(path).lower(), test_only=shape is not None)
     require(path.exists(), f"there is no {path}; the data must be {FORMS}")
     if path.is_dir():
         if idx_files(path):

@@ -1,6 +1,6 @@
 """Raw samples with their labels, as training and the checks take them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ class Data:
     name: str = "data"
     columns: tuple[Column, ...] = ()
     label: str | None = None
-    remarks: tuple[str, ...] = field(default=())
+    remarks: tuple[str, ...] = ()
 
     def notes(self) -> dict[str, Any]:
         """The entries of `Network.notes` by which `samples_for` recognises this data."""

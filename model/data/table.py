@@ -2,10 +2,10 @@
 
 import csv
 import itertools
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..checks import require
 from ..errors import InputError
-from .cells import is_number
+from .cells import is_number, loose, plain, readings
 from .source import require_size
 
 DELIMITERS = "\t;|,"  # commas come last, since they also stand inside numbers
@@ -22,13 +22,9 @@ CHUNK_CELLS = 1 << 18
 MAX_COLUMNS = 1 << 16
 MAX_LINE = 1 << 22
 JOINT = "\0"
+SUMMARIES = {"total", "totals", "total:", "grand total", "sum", "average", "mean"}
 
 Row = tuple[int, list[str]]  # a line number and the cells there
-
-
-def plain(text: str) -> str:
-    """`text` without the differences that nobody sees: spacing, and how accents are composed."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +33,7 @@ class Table:
 
     path: Path
     delimiter: str
-    header_line: int
+    remarks: tuple[str, ...]
     lines: NDArray[np.int64]  # where each row is in the file
     chunks: dict[str, list[str]]
 
@@ -48,11 +44,21 @@ class Table:
     def cells(self, name: str) -> list[str]:
         return JOINT.join(self.chunks[name]).split(JOINT)
 
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        """The mark in the cells that only one mark makes a number of, if the columns agree."""
+        marks: set[str] = set()
+        for name, chunks in self.chunks.items():
+            if any("," in chunk or "." in chunk for chunk in chunks):
+                found = (readings(cell) for cell in self.cells(name) if "," in cell or "." in cell)
+                marks.update(next((one for one in found if len(one) == 1), ()))
+        return marks.pop() if len(marks) == 1 else None
+
     def find(self, name: str) -> str | None:
-        """The column called `name`, or failing that the only one that differs just in case."""
+        """The column called `name`, or failing that the only one spelled nearly so."""
         if plain(name) in self.chunks:
             return plain(name)
-        alike = [own for own in self.chunks if own.casefold() == plain(name).casefold()]
+        alike = [own for own in self.chunks if loose(own) == loose(name)]
         return alike[0] if len(alike) == 1 else None
 
     def column(self, name: str) -> str:
@@ -153,12 +159,27 @@ def _gather(path: Path, delimiter: str, rows: Iterator[Row]) -> Table:
             column.append(JOINT.join(texts))
     require(lines, f"{path} has no rows under its column names")
     _require_header(path, header_line, names, columns)
+    remarks = [f"the column names are on line {header_line}"] if start else []
+    if _drop_summary(columns):
+        remarks.append(f"line {lines.pop()} sums up the others, and is left out")
     chunks: dict[str, list[str]] = {}
     for number, (name, column) in enumerate(zip(names, columns, strict=True), 1):
         if name or any(chunk.replace(JOINT, "").strip() for chunk in column):
             require(name not in chunks, f"{path} has two columns called {name!r}; rename one")
             chunks[name or f"column {number}"] = column
-    return Table(path, delimiter, header_line, np.array(lines), chunks)
+    return Table(path, delimiter, tuple(remarks), np.array(lines), chunks)
+
+
+def _drop_summary(columns: list[list[str]]) -> bool:
+    """Remove a last row that starts with "Total" or the like, if no other row does."""
+    starts = (column for column in columns if column[-1].rpartition(JOINT)[2].strip())
+    *others, last = JOINT.join(next(starts)).split(JOINT)
+    if not others or loose(last) not in SUMMARIES or last in others:
+        return False
+    for column in columns:
+        rest, joint, _ = column.pop().rpartition(JOINT)
+        column += [rest] if joint else []
+    return True
 
 
 def _require_header(path: Path, line: int, names: list[str], columns: list[list[str]]) -> None:

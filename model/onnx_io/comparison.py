@@ -71,10 +71,14 @@ def generated_samples(network: Network, scaling: Scaling, shape: Shape) -> Array
 
 
 class Comparison:
-    """The source's tensors at each quantiser against the network's layers, sample by sample."""
+    """The source's tensors at each quantiser against the network's layers, sample by sample.
 
-    def __init__(self, graph: Graph, trace: Trace, ending: Ending, network: Network) -> None:
-        self.graph, self.trace, self.ending, self.network = graph, trace, ending, network
+    A network that was `stored` in the file must give the same classes as the one read from it.
+    """
+
+    def __init__(self, graph: Graph, trace: Trace, ending: Ending, stored: Network | None) -> None:
+        self.graph, self.trace, self.ending, self.stored = graph, trace, ending, stored
+        self.network = Network(ending.prefix.coding, ending.prefix.layers, ending.scores)
         taps = ending.prefix.taps
         names = {*(tap.tensor for tap in taps), trace.result.name, graph.outputs[0]}
         try:
@@ -131,6 +135,10 @@ class Comparison:
             source, coded = self._source(batch), self.network.coding.encode(batch)
             result = golden.run_coded(self.network, coded, layers=True)
             findings, differs = self._findings(source, (coded, *result.layers), result.classes)
+            if self.stored is not None:
+                astray = golden.run(self.stored, batch).classes != result.classes
+                findings.append((self.trace.last, Cause.UNKNOWN, astray))
+                differs |= astray
             unsettled = np.ones(len(batch), bool)
             for node, cause, samples in findings:
                 seen[node.label, cause] += int((samples & unsettled).sum())

@@ -11,9 +11,9 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from ..checks import require
+from ..checks import MAX_INPUT_BITS, require
 from ..coding import InputCoding
-from ..data import samples_for
+from ..data import Samples, samples_for
 from ..errors import CheckError
 from ..network import Network
 from .comparison import Cause, Comparison, Difference, generated_samples
@@ -107,52 +107,47 @@ def import_onnx(
         "say what the graph expects with --input-range LO HI: the values that raw "
         f"{raw_range[0]:g} and {raw_range[1]:g} had in training, such as 0 1, -1 1 or 0 255",
     )
-    scaling = Scaling(
-        _pair(input_range or raw_range),
-        _pair(raw_range),
-        _numbers(mean, 0),
-        _numbers(std, 1),
-        real_input,
-    )
-    if original is not None and scaling.is_identity:
+    ranges = _pair(input_range or raw_range), _pair(raw_range)
+    scaling = Scaling(*ranges, _numbers(mean, 0), _numbers(std, 1), real_input)
+    original = original if scaling.is_identity else None
+    if original is not None:
         scaling = _own_scaling(original.coding)
-    else:
-        original = None
     with np.errstate(all="ignore"):
         traced = trace(graph, scaling)
         ending = end(traced)
-        prefix = ending.prefix
-        network = Network(prefix.coding, prefix.layers, ending.scores)
-        compare = Comparison(graph, traced, ending, network)
-    notes = {"import": asdict(scaling)}
-    network = original or replace(network, notes=notes)
-    if class_names:
-        network = replace(network, class_names=tuple(class_names))
-    samples = None if check is None else samples_for(network, check, label=label, limit=limit)
+    compare = Comparison(graph, traced, ending, original)
+    network = original or replace(compare.network, notes={"import": asdict(scaling)})
+    network = replace(network, class_names=tuple(class_names or network.class_names))
+    remarks = () if original else ending.prefix.remarks
+
     generated = generated_samples(network, scaling, traced.raw.shape)
     on_generated = compare(generated)[1]
-    remarks = prefix.remarks if original is None else ()
     if reference is not None and (share := compare.share_unlike(reference, generated)):
         unlike = f"the exported graph and its model differ on {share:.1%} of generated samples"
         if share > MOST_ROUNDED:
             raise CheckError(f"{unlike}, so the exporter has changed the network")
         remarks += (unlike,)
-    count, found, accuracy, description = len(generated), on_generated, None, "generated samples"
-    if samples is not None:
-        classes, found = compare(samples.x.reshape(len(samples), *traced.raw.shape))
-        count, accuracy, description = len(samples), samples.accuracy(classes), samples.description
-    result = ImportResult(
-        network,
-        count,
-        sum(difference.mismatches for difference in found),
-        accuracy,
-        description,
-        found,
-        len(generated),
-        sum(difference.mismatches for difference in on_generated),
+    samples, found, accuracy = (
+        Samples(generated, description="generated samples"),
         on_generated,
-        _describe(traced.raw, network.coding),
-        remarks,
+        None,
+    )
+    if check is not None:
+        samples = samples_for(network, check, label=label, limit=limit)
+        classes, found = compare(samples.x.reshape(len(samples), *traced.raw.shape))
+        accuracy = samples.accuracy(classes)
+    result = ImportResult(
+        network=network,
+        samples=len(samples),
+        mismatches=sum(difference.mismatches for difference in found),
+        accuracy=accuracy,
+        checked_on=samples.description,
+        differences=found,
+        generated_samples=len(generated),
+        generated_mismatches=sum(difference.mismatches for difference in on_generated),
+        generated_differences=on_generated,
+        input=_describe(traced.raw, network.coding),
+        remarks=remarks,
     )
     if strict:
         result.require_match()
@@ -164,9 +159,13 @@ def _pair(ends: Sequence[float]) -> Any:
 
 
 def _own_scaling(coding: InputCoding) -> Scaling:
+    """The raw values that the graph of an exported network takes."""
+    whole = coding.raw_range
+    if whole is not None and whole[1] - whole[0] < 1 << MAX_INPUT_BITS and not coding.columns:
+        return Scaling(_pair(whole), _pair(whole))
     finite = coding.thresholds[np.isfinite(coding.thresholds)]
-    ends = coding.raw_range or (finite.min(initial=0) - 1, finite.max(initial=0) + 1)
-    return Scaling(_pair(ends), _pair(ends), real=coding.raw_range is None)
+    ends = _pair((finite.min(initial=0) - 1, finite.max(initial=0) + 1))
+    return Scaling(ends, ends, real=True)
 
 
 def _describe(raw: RawInput, coding: InputCoding) -> str:

@@ -155,6 +155,15 @@ def code_input(
         reached = levels.low + levels.step * np.arange(1, len(short) + 1)[:, None]
         edges = (reached - levels.step / 2) * gain + offset
         thresholds = _refine(tensor, rows, short, thresholds, edges, gain)
+    if scaling.real and quantiser.origin != "Sign":
+        # A level that the grid missed shows as a first value past an edge that is no known level.
+        met = tensor.formula(rows, np.where(np.isfinite(thresholds), thresholds, grid[0]))
+        level = ((met - offset) / np.where(gain == 0, np.inf, gain) - levels.low) / levels.step
+        quantiser.require(
+            (np.abs(level - np.round(level)) < 0.02)[:, gain != 0].all(),
+            "has steps far finer than the raw range",
+            "a --raw-range and --input-range that span just the data",
+        )
 
     channels = tensor.formula.channels[rows]
     keys = np.column_stack([channels, thresholds.T])

@@ -54,6 +54,9 @@ def _begin(
     node.require(
         len(prefix.layers) < MAX_LAYERS, f"comes after {MAX_LAYERS} layers", "a shallower network"
     )
+    node.require(
+        dtype in (np.float32, np.float64), f"sums in {dtype}", "a model exported in float32"
+    )
     node.require(np.isfinite(real).all(), "has weights that are NaN or infinite", WEIGHTS)
     matrix = real.reshape(len(real), -1)
     whole, scales, failed = _as_integers(matrix, 1 if prefix.layers else 128)
@@ -170,9 +173,8 @@ def convolution(node: Node, tensor: Traced, kernels: Array, bias: Array, groups:
         planar(values)[0, :, window.corner[0], window.corner[1]]
         for values in (tap.elements, tap.gain, tap.offset)
     )
-    pad_value = _pad_value(
-        node, fills, gain, offset, (0, -1, 1) if isinstance(source, Sums) else (pad_value,)
-    )
+    if isinstance(source, Sums):
+        pad_value = _pad_value(node, fills, gain, offset)
 
     _require_weights(node, neurons * max(channels, prefix.shape[2]) * int(np.prod(window.kernel)))
     full = np.zeros((neurons, *window.kernel, channels))
@@ -195,10 +197,10 @@ def convolution(node: Node, tensor: Traced, kernels: Array, bias: Array, groups:
     return window.output(frame)
 
 
-def _pad_value(node: Node, fills: Array, gain: Array, offset: Array, codes: tuple[int, ...]) -> int:
+def _pad_value(node: Node, fills: Array, gain: Array, offset: Array) -> int:
     if not len(fills):
         return 0
-    for code in codes:
+    for code in (0, -1, 1):
         if (np.abs(code * gain + offset - fills) <= NOISE * (abs(gain) + abs(offset))).all():
             return code
     raise node.refusal(
