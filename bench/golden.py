@@ -15,33 +15,13 @@ import onnxruntime
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from xnorforge.model import Conv, InputCoding, Network, Pool, Scores, golden
+from xnorforge.model import Network, Pool, golden
 
+from ._networks import make_network
 from ._shared import print_header, print_row
 
 Classify = Callable[[np.ndarray], np.ndarray]
-CNV = [(64, 3), (64, 3), "pool", (128, 3), (128, 3), "pool", (256, 3), (256, 3), 512, 512, 10]
-TOPOLOGIES = {"TFC": [64, 64, 64, 10], "LFC": [1024, 1024, 1024, 10], "CNV": CNV}
-
-
-def make_network(name: str) -> Network:
-    rng = np.random.default_rng(0)
-    if name == "CNV":
-        coding = InputCoding.uniform((32, 32, 3), np.arange(1, 256), raw_range=(0, 255))
-    else:
-        coding = InputCoding.uniform((1, 1, 784), 128, raw_range=(0, 255))
-    layers, shape = [], coding.shape
-    for spec in TOPOLOGIES[name]:
-        if spec == "pool":
-            layer = Pool((2, 2), (2, 2), np.zeros(shape[2], bool))
-        else:
-            neurons, size = spec if isinstance(spec, tuple) else (spec, shape[0])
-            weights = rng.choice([-1, 1], (neurons, size, size, shape[2]))
-            mean = 128 * weights.sum((1, 2, 3)) if name == "CNV" and not layers else 0
-            layer = Conv(weights, (mean + rng.integers(-3, 4, neurons))[:, None])
-        layers.append(layer)
-        shape = layer.output_shape(shape)
-    return Network(coding, tuple(layers), Scores())
+NETWORKS = ["TFC", "LFC", "CNV"]
 
 
 def on_zeros_and_ones(network: Network) -> Iterator[tuple[np.ndarray, np.ndarray] | None]:
@@ -212,7 +192,7 @@ def compare(name: str, batch: int, threads: int, seconds: float) -> list[float]:
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--networks", nargs="+", choices=TOPOLOGIES, default=list(TOPOLOGIES))
+    parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 10_000])
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--seconds", type=float, default=1.0, help="least time for each contender")

@@ -58,7 +58,9 @@ def make_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, module in COMMANDS.items():
-        app.command(name)(import_module(f".{module}", __package__).command)
+        command = import_module(f".{module}", __package__).command
+        # Named outright, a summary is wrapped and not cut short.
+        app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
     return app
 
 
