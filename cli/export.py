@@ -18,10 +18,10 @@ def command(
 ) -> None:
     """Write a network as QONNX that takes raw values and gives the same scores or bits."""
     from ..model import Network
-    from ..model.onnx_io import export_onnx
+    from ..model.onnx_io.exporter import FILE_START, export_onnx
+    from .destination import require_replaceable
 
-    if output.resolve() == net.resolve():
-        raise typer.BadParameter("that would overwrite the network", param_hint="-o")
+    require_replaceable(output, FILE_START, "an earlier export")
     network = Network.load(net)
     export_onnx(network, output)
     height, width, channels = network.coding.raw_shape

@@ -49,8 +49,8 @@ def samples_for(
 def _read(network: Network, source: Any, label: str | None) -> Samples:
     coding, trained_on = network.coding, _training_notes(network)
     remarks: list[str] = []
-    opened = _from_data(coding, source) if isinstance(source, Data) else None
-    opened = opened or open_source(source, coding.raw_shape)
+    is_loaded = isinstance(source, Data)
+    opened = _from_data(coding, source) if is_loaded else open_source(source, coding.raw_shape)
     if isinstance(opened, Table):
         opened = _from_table(coding, opened, label, trained_on.get("label"), remarks)
     part = opened.test or opened.main
@@ -75,11 +75,11 @@ def _read(network: Network, source: Any, label: str | None) -> Samples:
 
 def _training_notes(network: Network) -> dict[str, Any]:
     """What `Data.notes` left in the network. Notes are free-form, so anything else is ignored."""
-    notes = network.notes.get("data")
+    notes: Any = network.notes.get("data")
     try:
-        low, high = map(float, notes["range"])  # type: ignore[index]
-        sketch = np.frombuffer(bytes.fromhex(notes["sketch"]), ">u4")  # type: ignore[index]
-        label = notes["label"]  # type: ignore[index]
+        low, high = map(float, notes["range"])
+        sketch = np.frombuffer(bytes.fromhex(notes["sketch"]), ">u4")
+        label = notes["label"]
     except (KeyError, TypeError, ValueError):
         return {}
     return {"range": (low, high), "sketch": sketch.tobytes().hex(), "label": label and str(label)}

@@ -39,7 +39,7 @@ def read_image(path: Path) -> NDArray[np.uint8]:
             )
             upright = ImageOps.exif_transpose(image)
             if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
-                return (np.asarray(upright)[..., None] >> 8).astype(np.uint8)
+                return np.asarray(np.asarray(upright)[..., None] >> 8, np.uint8)
             require(image.mode not in ("I", "F"), f"{path} has 32-bit pixels; save it with 8 bits")
             pixels = np.asarray(upright.convert("RGBA"))
     except InputError:

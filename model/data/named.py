@@ -19,8 +19,10 @@ from .source import Part, Source, require_size
 CIFAR_ARCHIVE = "cifar-10-binary.tar.gz"
 CIFAR_BATCHES = (*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin")
 CIFAR_RECORD = 1 + 3 * 32 * 32  # a label, then the red, green and blue planes
-CIFAR_CLASSES = ("airplane", "automobile", "bird", "cat", "deer")
-CIFAR_CLASSES += ("dog", "frog", "horse", "ship", "truck")
+CIFAR_CLASSES = (
+    *("airplane", "automobile", "bird", "cat", "deer"),
+    *("dog", "frog", "horse", "ship", "truck"),
+)
 
 
 @dataclass(frozen=True)

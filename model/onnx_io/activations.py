@@ -65,7 +65,7 @@ def read_steps(tensor: Traced, sums: Sums, rows: Rows) -> Steps | None:
     falls = is_high[0] & ~is_high[-1]
 
     def is_past(trial: Array) -> NDArray[np.bool_]:
-        return (tensor.formula(rows, trial[None])[0] >= edge) != falls  # type: ignore[no-any-return]
+        return np.asarray((tensor.formula(rows, trial[None])[0] >= edge) != falls)
 
     before = (is_high == falls).sum(0)  # how many swept states lie below the threshold
     fenced = np.concatenate([states[:1] - 1, states, states[-1:] + 1])
@@ -137,7 +137,7 @@ def finish_layer(
 
 def _without_idle_zeros(sums: Sums, weights: Array, thresholds: Array) -> tuple[Array, Array]:
     """A folded gain of 0 zeroes a neuron, which would cost its whole layer a second weight bit."""
-    idle = ~weights.any((1, 2, 3))
+    idle = np.count_nonzero(weights, axis=(1, 2, 3)) == 0
     if not idle.any() or not weights[~idle].all():
         return weights, thresholds
     levels, inputs = sums.prefix.levels, weights[0].size

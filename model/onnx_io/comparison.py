@@ -171,7 +171,7 @@ class Comparison:
         noise = 16 * EPSILON * np.abs(expected).max()
         stray = (outputs < expected.min(0) - noise) | (outputs > expected.max(0) + noise)
         unknown = stray.any(1) | (expected[0].argmax(1) != classes)
-        node = self.trace.result.stage.source.node  # type: ignore[union-attr]
+        node = ending.node
         return [*findings, (node, Cause.UNKNOWN, unknown), (node, Cause.TIE, differs)], differs
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..layers import Conv, Scores
 from .activations import finish_layer, read_steps
-from .graph import Array
+from .graph import Array, Node
 from .input_coding import EPSILON
 from .stages import Prefix, Sums
 from .symbolic import SWEEP, Formula, Traced
@@ -23,6 +23,7 @@ class Ending:
     """
 
     prefix: Prefix
+    node: Node  # which forms the last sums
     scores: Scores | None = None
     outputs: Callable[[Array, int], Array] | None = None
     cut: float | None = None  # a lone probability becomes a bit above this
@@ -51,7 +52,7 @@ def end(trace: Trace) -> Ending:
             )
         elif not np.array_equal(prefix.taps[-1].elements.ravel(), np.arange(np.prod(prefix.shape))):
             prefix = _remarked(prefix, "the output bits are reordered to height, width, channel")
-        return Ending(prefix, cut=cut)
+        return Ending(prefix, sums.node, cut=cut)
     trace.last.require(
         is_flat and not tensor.stage.pools,
         f"gives multi-bit values of shape {tensor.shape} from a convolution or a pool",
@@ -79,11 +80,11 @@ def _shifts(
     states: Array, values: Array, reachable: Array, gain: Array, offset: Array
 ) -> Array | None:
     """Thresholds for which `sum - threshold` ranks the classes just as `values` do, if any."""
-    exact = -offset / gain.mean() if gain.mean() > 0 else np.zeros(len(gain))
+    exact: Array = -offset / gain.mean() if gain.mean() > 0 else np.zeros(len(gain))
+    if len(gain) == 1:  # a lone score is 0 or more where the source's output is
+        return np.asarray(np.ceil(exact - 1e-6).clip(states.min(), states.max() + 1))
     relative = exact - exact[0]
-    trials = [np.round(relative), np.ceil(relative), np.floor(relative)]
-    if len(gain) == 1:
-        return np.ceil(exact - 1e-6).clip(states.min(), states.max() + 1)  # type: ignore[no-any-return]
+    trials: list[Array] = [np.round(relative), np.ceil(relative), np.floor(relative)]
     if np.abs(exact - np.round(exact)).max() < 1e-3:
         trials.insert(0, np.round(exact))
     wanted = _order(values, reachable)
@@ -91,7 +92,7 @@ def _shifts(
         if np.abs(shifts).max() < SWEEP and np.array_equal(
             _order(states - shifts, reachable), wanted
         ):
-            return shifts  # type: ignore[no-any-return]
+            return shifts
     return None
 
 
@@ -135,9 +136,12 @@ def _scored(trace: Trace, tensor: Traced, sums: Sums) -> Ending:
         scores = replace(scores, gain=gain, offset=offset + gain * thresholds)
     if len(rows) == 1:
         prefix = _remarked(prefix, "one score makes no classes; end the graph in Sigmoid for a bit")
-    layer = Conv(weights, thresholds[:, None], sums.stride, sums.padding, sums.pad_value)
+    layer = Conv(
+        weights, thresholds[:, None].astype(np.int32), sums.stride, sums.padding, sums.pad_value
+    )
     return Ending(
         replace(prefix, layers=(*prefix.layers, layer), shape=(1, 1, len(rows))),
+        sums.node,
         scores,
         lambda excess, shift: at(excess + thresholds + shift * sums.slack[neurons]),
     )

@@ -23,6 +23,7 @@ DOMAIN = "qonnx.custom_op.general"
 OPSET, IR_VERSION = 13, 8
 EXACT = 1 << 24  # float32 holds every whole number up to this
 METADATA_KEY = "xnorforge.network"
+FILE_START = onnx.ModelProto(ir_version=IR_VERSION, producer_name="xnorforge").SerializeToString()
 
 
 class _Writer:

@@ -52,7 +52,7 @@ class Scaling:
 
     def apply(self, raw: Array, channels: NDArray[np.intp], dtype: np.dtype[Any]) -> Array:
         """The graph's input for raw values whose last axis runs over `channels`."""
-        x = raw.astype(np.float64)
+        x: Array = raw.astype(np.float64)
         if self.input_range != self.raw_range:
             (raw_low, raw_high), (low, high) = self.raw_range, self.input_range
             x = (x - raw_low) * (high - low) / (raw_high - raw_low) + low
@@ -60,7 +60,7 @@ class Scaling:
         x = x / np.take(self.std, channels, mode="wrap")
         if dtype.kind != "f":
             x = np.clip(np.round(x), np.iinfo(dtype).min, np.iinfo(dtype).max)
-        return x.astype(dtype)
+        return np.asarray(x, dtype)
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,7 @@ def _begin(
 
     def values(neurons: Rows, states: Array) -> Array:
         total = (scales[neurons] * states + offsets[neurons]).astype(dtype)
-        return total + bias[neurons].astype(dtype)  # type: ignore[no-any-return]
+        return np.asarray(total + bias[neurons].astype(dtype))
 
     return start(Stage(sums, size, np.arange(len(real))), values, dtype)
 

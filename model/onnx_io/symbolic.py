@@ -87,7 +87,7 @@ class Traced:
 
     def fills(self, rows: Rows) -> NDArray[np.float64]:
         """The values of rows of padding."""
-        return self.formula(rows, np.zeros((1, 1)))[0]  # type: ignore[no-any-return]
+        return self.formula(rows, np.zeros((1, 1))).ravel()
 
 
 def start(stage: Stage, values: Callable[[Rows, Array], Array], dtype: np.dtype[Any]) -> Traced:

@@ -150,7 +150,8 @@ class _Tracer:
                 self.folded -= self.values.pop(part.proto.output[0]).size
 
     def _apply(self, node: Node, operands: list[Any]) -> list[Any]:
-        op, first = node.op, operands[0] if operands else None
+        op = node.op
+        first: Any = operands[0] if operands else None
         if any(isinstance(value, Ranked) for value in operands):
             return self._after_ranking(node, first)
         if op in ("Shape", "Size") and isinstance(first, Traced):

@@ -73,6 +73,7 @@ def test_export_and_import_again(cli, tmp_path):
     first, model, second = (tmp_path / name for name in ("a.bnn", "a.onnx", "b.bnn"))
     random_network(2).save(first)
     assert cli("export", first, "-o", model).status == 0
+    assert cli("export", first, "-o", model).status == 0, "an earlier export is replaced"
     assert cli("import", model, "-o", second).status == 0
     assert Network.load(second) == Network.load(first)
     assert cli("export", first, "-o", first).status == cli("import", model, "-o", model).status == 2
