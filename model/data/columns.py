@@ -1,6 +1,5 @@
 """From a table's columns to raw channels, by rules learnt from the training rows alone."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -45,14 +44,6 @@ def labels(table: Table, name: str) -> NDArray[np.str_]:
     return np.array(["" if texts[cell] in blank else texts[cell] for cell in cells])
 
 
-def _plain_numbers(table: Table, name: str) -> NDArray[np.float64] | None:
-    """The quick way, for a column that holds only numbers as Python writes them."""
-    if not any("_" in chunk for chunk in table.chunks[name]):
-        with contextlib.suppress(ValueError):
-            return np.array(table.cells(name), np.float64)
-    return None
-
-
 def _point_means(table: Table) -> str | None:
     """The decimal mark by which to read "1.234". Semicolons hint at decimal commas."""
     return table.decimal_mark or (None if table.delimiter == ";" else ".")
@@ -81,7 +72,7 @@ def _number(table: Table, name: str, row: int, cell: str) -> float:
 
 def numbers(table: Table, name: str) -> NDArray[np.float64]:
     """The column's numbers, NaN where one is missing."""
-    values = _plain_numbers(table, name)
+    values = table.plain_numbers(name)
     dotted = any("." in chunk for chunk in table.chunks[name])
     if values is None or (dotted and _point_means(table) != "."):
         cells = table.cells(name)
@@ -96,7 +87,7 @@ def numbers(table: Table, name: str) -> NDArray[np.float64]:
 
 def _holds_numbers(table: Table, name: str) -> bool:
     """Whether any text in the column is a slip, unlike "5more" among a few counts of doors."""
-    if _plain_numbers(table, name) is not None:
+    if table.plain_numbers(name) is not None:
         return True
     present = [cell for cell in table.cells(name) if not is_missing(cell)]
     numeric = [cell for cell in present if is_number(cell)]
@@ -110,7 +101,7 @@ def _category(cell: str) -> str:
 
 def is_row_number(table: Table, name: str) -> bool:
     """Such a column says nothing of new samples, and gives the class away in a sorted file."""
-    values = _plain_numbers(table, name) if ROW_NUMBER_NAME.fullmatch(name) else None
+    values = table.plain_numbers(name) if ROW_NUMBER_NAME.fullmatch(name) else None
     return values is not None and len(np.unique(values)) == len(values) and not (values % 1).any()
 
 

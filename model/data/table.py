@@ -1,10 +1,11 @@
 """A CSV file as named columns of text."""
 
+import contextlib
 import csv
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +37,7 @@ class Table:
     remarks: tuple[str, ...]
     lines: NDArray[np.int64]  # where each row is in the file
     chunks: dict[str, list[str]]
+    _numbers: dict[str, NDArray[np.floating] | None] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -43,6 +45,18 @@ class Table:
 
     def cells(self, name: str) -> list[str]:
         return JOINT.join(self.chunks[name]).split(JOINT)
+
+    def plain_numbers(self, name: str) -> NDArray[np.float64] | None:
+        """The column, if it holds only numbers as Python writes them. It is parsed once."""
+        if name not in self._numbers:
+            self._numbers[name] = None
+            if not any("_" in chunk for chunk in self.chunks[name]):
+                with contextlib.suppress(ValueError), np.errstate(over="ignore"):
+                    wide = np.fromiter(map(float, self.cells(name)), np.float64)
+                    narrow = wide.astype(np.float32)
+                    self._numbers[name] = narrow if np.array_equal(narrow, wide) else wide
+        values = self._numbers[name]
+        return None if values is None else values.astype(np.float64)
 
     @cached_property
     def decimal_mark(self) -> str | None:

@@ -46,11 +46,17 @@ def end(trace: Trace) -> Ending:
             "inverts a neuron that has a weight of -128",
             "narrow-range weights, from -127 to 127",
         )
+        elements, everything = prefix.taps[-1].elements.ravel(), np.arange(np.prod(prefix.shape))
+        trace.last.require(
+            np.array_equal(np.sort(elements), everything),
+            "gives only part of a convolution's frame, or thresholds that vary over it",
+            "all of the last layer's bits, with one threshold a channel",
+        )
         if cut is not None:
             prefix = _remarked(
                 prefix, "the one output is a bit: class 1 where the Sigmoid passes 0.5"
             )
-        elif not np.array_equal(prefix.taps[-1].elements.ravel(), np.arange(np.prod(prefix.shape))):
+        elif not np.array_equal(elements, everything):
             prefix = _remarked(prefix, "the output bits are reordered to height, width, channel")
         return Ending(prefix, sums.node, cut=cut)
     trace.last.require(

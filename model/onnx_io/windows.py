@@ -8,15 +8,18 @@ from numpy.typing import NDArray
 from ..checks import Shape
 from ..layers import Padding, Pair, Pool, window_grid
 from .graph import Array, Node, Unsupported
+from .stages import Sums
 from .symbolic import Formula, Rows, Traced, start
 
 NOISE = 1e-4  # of a function's span: what `x + (sign(x) - x)` and its like may be off by
 
 
 class Misread(Unsupported):
-    """A window over something other than the frame. At the input, another layout may fit."""
+    """A window over the input that disagrees with its layout. It takes an `image` instead."""
 
-    image: Shape
+    def __init__(self, message: str, image: Shape) -> None:
+        super().__init__(message)
+        self.image = image
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +91,10 @@ def window_of(node: Node, tensor: Traced, kernel_shape: tuple[int, ...]) -> Wind
         and (channels == channels[:, :1, :1]).all()
     ):
         reason = "slides over a frame that was cropped, mirrored or reshaped on the way"
-        error = Misread(*node.refusal(reason, "whole frames, with constant padding").args)
-        error.image = (height, width, len(positions))
-        raise error
+        refusal = node.refusal(reason, "whole frames, with constant padding")
+        if isinstance(tensor.stage.source, Sums):
+            raise refusal
+        raise Misread(str(refusal), (height, width, len(positions)))
     node.require(
         (rows[body] == rows[body][:, :1, :1]).all(),
         "follows a scale or offset that varies from pixel to pixel",

@@ -64,6 +64,7 @@ REFUSED = {
     "'Mul_0'.* result of a Softmax": lambda: first_layer().then("Softmax").then("Mul", -1.0),
     "'BipolarQuant_0'.* no layer": lambda: Chain([8]).bipolar(),
     "'Conv_0'.* multi-bit values": image,
+    "'Slice_0'.* only part": lambda: image().bipolar().then("Slice", [0], [2], [2]),
     "'Conv_1'.* padded with 0.5": lambda: (
         image().bipolar().then("Pad", [0, 0, 1, 1] * 2, 0.5).conv(2, 2).bipolar()
     ),
