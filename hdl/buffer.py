@@ -54,13 +54,20 @@ class BufferPlan:
 
     @cached_property
     def area(self) -> Area:
+        regroup, family, bits = self.regroup, self.fabric.family, index_bits(self.storage.depth)
+        area = self.data_area + family.area(8 + 2 * bits, 4 + 2 * bits)
+        area += family.counter_area(regroup.word_beats)
+        return area + family.counter_area(regroup.line_beats) * self.has_short_words
+
+    @cached_property
+    def data_area(self) -> Area:
+        """All but the counts of free and filled words."""
         regroup, family, depth = self.regroup, self.fabric.family, self.storage.depth
-        area = self.storage.area + family.area(4 + 2 * index_bits(depth + 1), 4 + index_bits(depth))
+        area = self.storage.area + family.counter_area(regroup.word_beats)
         gathered = regroup.word_beats - 1 + self.has_short_words
         area += family.area(loose=gathered * regroup.source.width)
-        area += family.counter_area(regroup.word_beats)
         if self.has_short_words:
-            area += family.counter_area(regroup.line_beats) * 2
+            area += family.counter_area(regroup.line_beats)
             area += family.area(regroup.word_beats, loose=regroup.word_beats)
         area += family.counter_area(regroup.word_takes) + family.counter_area(regroup.line_takes)
         area += family.counter_area(depth) * 2 + family.counter_area(self.passes)
@@ -117,6 +124,8 @@ class Buffer(wiring.Component):
         """Whole words, and the clocks at which there is one."""
         regroup, beats = self._plan.regroup, self._plan.regroup.word_beats
         _, closes, _ = _word_ends(m, "beat", regroup.line_beats, beats, self.i.valid)
+        if beats == 1:
+            return self.i.data, self.i.valid
         if not self._plan.has_short_words:
             earlier = Signal((beats - 1) * len(self.i.data), reset_less=True)
             word = Cat(earlier, self.i.data)

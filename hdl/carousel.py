@@ -14,7 +14,7 @@ from amaranth import Cat, Module, Signal, Value
 from .buffer import Buffer, BufferPlan, tokens
 from .families import Area
 from .folded import Folded
-from .parts import Cycle, flag_line, pick, select, select_area, select_clocks, wire
+from .parts import Cycle, flag_line, select, select_area, select_clocks, wire
 from .stage import Stage, StagePlan
 from .streams import Stream
 from .walks import Issue, Steps
@@ -30,13 +30,13 @@ class Turn:
     chunks: int
 
     def timeline(self) -> tuple[Steps, Steps, Steps]:
-        """A frame's last segment. It must be whole `head_start` clocks before that."""
+        """A frame's last segment. Its last beat comes `head_start` clocks before that."""
         takes = np.zeros(self.chunks, np.int64)
         return takes, takes + self.steps - 1, np.array([self.working - 1])
 
     @property
     def head_start(self) -> int:
-        return (self.seats - 1) * self.steps + 1
+        return (self.seats - 1) * self.steps + 3
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ class CarouselPlan(StagePlan):
     @cached_property
     def latency(self) -> int:
         choosing = select_clocks(self.walk.seats, self.work.fabric)
-        return self.work.latency(self.feed_clocks - 1) + 2 + choosing
+        return self.work.latency(self.feed_clocks) + 2 + choosing
 
     @property
     def overhead(self) -> Area:
         fabric, seats, bits = self.work.fabric, self.walk.seats, self.output.width
         family = fabric.family
-        area = (self.buffer.area + family.area(5, loose=bits + 4)) * seats
+        area = (self.buffer.data_area + family.area(2, loose=bits + 4)) * seats
         area += family.counter_area(self.source.beats) * 2 + family.counter_area(self.walk.steps)
         return area + select_area(bits, seats, fabric) + family.area(20, loose=16)
 
@@ -73,23 +73,23 @@ class Carousel(Stage):
     _plan: CarouselPlan
 
     def _deal(self, m: Module, buffers: list[Buffer]) -> Value:
-        """Hands frames to the seats in turn. Returns the clocks at which a frame is whole."""
+        """Hands frames to the seats in turn. Returns the clocks at which a frame is whole.
+
+        Room is counted in frames, so the buffers' own counts of words go unused.
+        """
         beats, seats = self._plan.source.beats, len(buffers)
         claimed, written = (Cycle(m, beats, step, "dealt") for step in (self.i.claim, self.i.valid))
-        whole = self.i.valid & written.last
-        claiming = Cycle(m, seats, self.i.claim & claimed.last, "claiming").value
+        whole, left = self.i.valid & written.last, flag_line(m, self.o.claim, 2, "left")[2]
+        free = tokens(m, "free", 2 * seats, 2 * seats, left, self.i.claim & claimed.last)
         writing = Cycle(m, seats, whole, "writing").value
-        m.d.comb += self.i.room.eq(pick([buffer.i.room for buffer in buffers], claiming)[0])
+        m.d.comb += self.i.room.eq(free)
         for seat, buffer in enumerate(buffers):
-            m.d.comb += [
-                buffer.i.claim.eq(self.i.claim & (claiming == seat)),
-                buffer.i.valid.eq(self.i.valid & (writing == seat)),
-                buffer.i.data.eq(self.i.data),
-            ]
-        return whole
+            m.d.comb += buffer.i.valid.eq(self.i.valid & (writing == seat))
+            m.d.comb += buffer.i.data.eq(self.i.data)
+        return flag_line(m, whole, 1, "whole")[1]
 
     def _turn(self, m: Module, buffers: list[Buffer], whole: Value) -> Value:
-        """Steps through the segments, and returns the steps that do work."""
+        """Steps through the segments, and returns the steps that do work, a clock later."""
         turn = self._plan.walk
         fire, joins, goes_on, moving = Signal(), Signal(), Signal(), Signal()
         riding = Signal(turn.seats)  # by seat
@@ -111,8 +111,8 @@ class Carousel(Stage):
             m.d.sync += [moving.eq(goes_on), joined.eq(Cat(joins, joined))]
             m.d.sync += riding.bit_select(segment, 1).eq(joins)
         work = wire(m, fire & step.within(0, turn.working), "work")
-        m.d.comb += [buffer.take.eq(work & riding[seat]) for seat, buffer in enumerate(buffers)]
-        return work
+        m.d.sync += [buffer.take.eq(work & riding[seat]) for seat, buffer in enumerate(buffers)]
+        return flag_line(m, work, 1, "working")[1]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -120,12 +120,9 @@ class Carousel(Stage):
         buffers = [Buffer(plan.buffer) for _ in range(seats)]
         for seat, buffer in enumerate(buffers):
             m.submodules[f"buffer{seat}"] = buffer
-        work = self._turn(m, buffers, self._deal(m, buffers))
-
-        # Sums are tracked a clock behind the steps, away from the handshake.
-        valid = flag_line(m, work, 1, "working")[1]
+        valid = self._turn(m, buffers, self._deal(m, buffers))
         last = valid & Cycle(m, engine.chunks, valid, "chunk").last
-        issue = Issue(valid, last, [buffer.data for buffer in buffers], plan.feed_clocks - 1)
+        issue = Issue(valid, last, [buffer.data for buffer in buffers], plan.feed_clocks)
         done = flag_line(m, last, engine.latency(issue.clocks), "done")
         results = engine.build(m, issue, done, self.load)
 

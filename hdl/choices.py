@@ -187,7 +187,7 @@ def _in_chunks(source: Stream, work: Folded) -> Regroup:
     return Regroup.between(Stream.flat(total, source.width), Stream.flat(total, taken))
 
 
-def _replaying(index: int, source: Stream, work: Folded, clocks: int) -> StagePlan:
+def replaying(index: int, source: Stream, work: Folded, clocks: int) -> StagePlan:
     regroup, walk = _in_chunks(source, work), Replay(work.chunks, work.groups)
     # While a frame is replayed, part of the next arrives.
     held = regroup.words if work.groups > 1 else 1
@@ -196,7 +196,7 @@ def _replaying(index: int, source: Stream, work: Folded, clocks: int) -> StagePl
     return StagePlan(index, source, buffer, walk, replace(work, order=source))
 
 
-def _turning(index: int, source: Stream, work: Folded) -> CarouselPlan:
+def turning(index: int, source: Stream, work: Folded) -> CarouselPlan:
     regroup, seats = _in_chunks(source, work), work.raster.windows
     working = work.chunks * work.groups // seats
     buffer = BufferPlan(regroup, work.fabric, 2 * regroup.words, work.groups)
@@ -238,8 +238,8 @@ def dense_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> 
         for lanes, inputs, frames in sorted(shapes):
             for engine in engines(lanes, inputs, fan_in, frames):
                 if frames == 1:
-                    yield _replaying(index, source, engine, clocks)
+                    yield replaying(index, source, engine, clocks)
                 else:
-                    yield _turning(index, source, engine)
+                    yield turning(index, source, engine)
 
     return choices

@@ -5,8 +5,8 @@ import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
+import msgspec
 from filelock import FileLock
 
 from ..model.bnn_file import to_bytes
@@ -14,15 +14,8 @@ from ..model.checks import require
 from ..model.errors import InputError
 from ..model.files import write_atomically
 from ..model.network import Network
-from .manifest import (
-    MANIFEST_VERSION,
-    InputFrame,
-    LoadImage,
-    Manifest,
-    OutputFrame,
-    StageSummary,
-    Tap,
-)
+from .manifest import MANIFEST_VERSION, Manifest
+from .request import Request
 
 MANIFEST = "manifest.json"
 NETWORK = "network.bnn"
@@ -34,18 +27,8 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _parse(fields: dict[str, Any]) -> Manifest:
-    def tap(given: dict[str, Any]) -> Tap:
-        return Tap(**given | {name: tuple(given[name]) for name in ("shape", "tile", "absent")})
-
-    parts = {
-        "input": InputFrame(**fields["input"]),
-        "output": OutputFrame(**fields["output"]),
-        "taps": tuple(map(tap, fields["taps"])),
-        "stages": tuple(StageSummary(**stage) for stage in fields["stages"]),
-        "load": fields["load"] and LoadImage(**fields["load"]),
-    }
-    return Manifest(**fields | parts)
+class _Version(msgspec.Struct):
+    version: int
 
 
 def _read_manifest(path: Path) -> Manifest:
@@ -53,14 +36,15 @@ def _read_manifest(path: Path) -> Manifest:
         path.is_file(),
         f"{path.parent} is not a build folder: it has no {MANIFEST}; run `xnorforge generate`",
     )
+    text = path.read_bytes()
     try:
-        fields = json.loads(path.read_bytes())
-        newer = fields["version"] > MANIFEST_VERSION
-        manifest = None if newer else _parse(fields)
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error!r}); generate the design again") from None
+        newer = msgspec.json.decode(text, type=_Version).version > MANIFEST_VERSION
+        manifest = None if newer else msgspec.json.decode(text, type=Manifest)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged ({error}); generate the design again") from None
     if manifest is None:
         raise InputError(f"{path} comes from a newer xnorforge; upgrade, or generate it again")
+    Request(family=manifest.family, top=manifest.top)  # both go into scripts, so check them
     return manifest
 
 

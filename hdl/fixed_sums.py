@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .parts import batches
 from .sharing import MOST_HEAPS, share_adders
-from .sums import Heap, SumBuilder, greatest_sum
+from .sums import Heap, SumBuilder, greatest_sum, heap_bits
 
 Weights = NDArray[np.int16]  # [neuron, input]
 Literals = NDArray[np.int64]  # [input, bit of its unsigned level]
@@ -28,7 +28,12 @@ def _heap(weights: Weights, literals: Literals) -> Heap:
 
 def _plain_heaps(builder: SumBuilder, weights: Weights, literals: Literals) -> list[Heap]:
     heaps = [_heap(row, literals) for row in weights]
-    return [heap for some in batches(heaps, MOST_HEAPS) for heap in share_adders(builder, some)]
+    # A heap that fits one LUT has no adders to share.
+    large = [index for index, heap in enumerate(heaps) if heap_bits(heap) > builder.lut_inputs]
+    for some in batches(large, MOST_HEAPS):
+        for index, heap in zip(some, share_adders(builder, [heaps[i] for i in some]), strict=True):
+            heaps[index] = heap
+    return heaps
 
 
 def _alike_groups(weights: Weights, size: int) -> list[list[int]]:

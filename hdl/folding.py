@@ -24,7 +24,9 @@ PREFIXES_KEPT = 6
 
 
 @dataclass(frozen=True)
-class _Prefix:
+class Prefix:
+    """The first stages of a pipeline."""
+
     stages: tuple[StagePlan, ...]
     output: Stream
     area: Area
@@ -86,7 +88,15 @@ class Folder:
             else:
                 yield pool_choices(index, layer, self._network.shapes[index], clocks, fabric)
 
-    def _close(self, prefix: _Prefix, frame: InputFrame, clocks: int, fabric: Fabric) -> Pipeline:
+    def input_frame(self, clocks: int) -> InputFrame:
+        request, levels = self._request, self._levels
+        width, beats = _port("input", self._elements * levels.bits, request.input_width, clocks)
+        return InputFrame(
+            width, beats, self._elements, levels.bits, levels.signed, request.raw_input
+        )
+
+    def close(self, prefix: Prefix, frame: InputFrame, clocks: int, fabric: Fabric) -> Pipeline:
+        """Add the argmax and the output port."""
         argmax = ArgmaxPlan(prefix.output, fabric) if self._network.scores else None
         answers = argmax.output if argmax else prefix.output
         bits = math.prod(answers.shape)
@@ -101,15 +111,13 @@ class Folder:
 
     def fold(self, clocks: int, fabric: Fabric) -> tuple[Pipeline, Area] | None:
         """The cheapest pipeline and its rough area, unless every one is past the size limit."""
-        bits, raw = self._elements * self._levels.bits, self._request.raw_input
-        width, beats = _port("input", bits, self._request.input_width, clocks)
-        frame = InputFrame(
-            width, beats, self._elements, self._levels.bits, self._levels.signed, raw
-        )
-        prefixes = [_Prefix((), Stream.flat(bits, width), Area())]
+        frame = self.input_frame(clocks)
+        prefixes = [
+            Prefix((), Stream.flat(frame.elements * frame.element_bits, frame.width), Area())
+        ]
         for choices in self._choices(clocks, fabric):
             longer = [
-                _Prefix(
+                Prefix(
                     (*prefix.stages, stage),
                     stage.output,
                     prefix.area + stage.overhead + rough_area(stage.work),
@@ -118,12 +126,12 @@ class Folder:
                 for stage in choices(prefix.output)
             ]
             # What follows depends only on a prefix's output, and on the SPRAMs that it leaves.
-            best: list[dict[Stream, _Prefix]] = [{} for _ in range(fabric.sprams + 1)]
+            best: list[dict[Stream, Prefix]] = [{} for _ in range(fabric.sprams + 1)]
             for prefix in sorted(longer, key=lambda prefix: fabric.cost(prefix.area)):
                 if prefix.area.sprams <= fabric.sprams:
                     best[prefix.area.sprams].setdefault(prefix.output, prefix)
             kept = max(PREFIXES_KEPT // len(best), 2)
             prefixes = [prefix for some in best for prefix in list(some.values())[:kept]]
-        closed = [(self._close(prefix, frame, clocks, fabric), prefix.area) for prefix in prefixes]
+        closed = [(self.close(prefix, frame, clocks, fabric), prefix.area) for prefix in prefixes]
         totals = [(pipeline, area + pipeline.port_area) for pipeline, area in closed]
         return min(totals, key=lambda pair: fabric.cost(pair[1]), default=None)

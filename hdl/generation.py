@@ -30,7 +30,7 @@ def _summaries(core: Plan) -> tuple[StageSummary, ...]:
     ]
     form = f"{core.input.width} bits in, {core.output.width} out" + ", argmax" * bool(core.argmax)
     rows.append(("ports", None, form, max(core.input.beats, core.output.beats), core.port_area))
-    return tuple(StageSummary(*row, round(area.luts), area.brams) for *row, area in rows)
+    return tuple(StageSummary(*row, round(area.luts), float(area.brams)) for *row, area in rows)
 
 
 def render(network: Network, core: Plan, top: str) -> tuple[Manifest, dict[str, bytes]]:
@@ -48,7 +48,7 @@ def render(network: Network, core: Plan, top: str) -> tuple[Manifest, dict[str, 
         latency_clocks=core.latency_clocks,
         estimated_luts=int(core.area.luts),
         estimated_ffs=int(core.area.ffs),
-        estimated_brams=core.area.brams,
+        estimated_brams=float(core.area.brams),
         network_sha256=network.digest,
         verilog_sha256={name: sha256(text) for name, text in sources.items()},
         load=LoadImage(WEIGHTS, len(image) // 2, sha256(image)) if image else None,

@@ -46,7 +46,7 @@ def wire(m: Module, value: Value, name: str) -> Signal:
 
 def delay(m: Module, value: Value, clocks: int, name: str) -> Value:
     """`value`, `clocks` later. Data needs no reset, since a flag beside it says when it counts."""
-    for _ in range(clocks):
+    for _ in range(clocks if len(value) else 0):
         later = Signal(value.shape(), name=name, reset_less=True)
         m.d.sync += later.eq(value)
         value = later

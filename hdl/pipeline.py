@@ -57,7 +57,7 @@ class Plan(Pipeline):
         return replace(total, luts=round(total.luts), ffs=round(total.ffs))
 
 
-def _schedule(pipeline: Pipeline) -> Schedule:
+def schedule(pipeline: Pipeline) -> Schedule:
     nothing = np.zeros(0, np.int64)
     units = []
     steps, needs, releases = pipeline.input.beats, nothing, nothing
@@ -73,7 +73,7 @@ def _schedule(pipeline: Pipeline) -> Schedule:
 
     for stage in pipeline.stages:
         if isinstance(stage, CarouselPlan):
-            latency += stage.walk.head_start
+            latency += stage.walk.head_start - stage.buffer.commit_clocks
         if stage.buffer:
             first_takes, last_takes, stage_results = stage.walk.timeline()
             needs, releases = close(stage.buffer, first_takes, last_takes)
@@ -118,6 +118,6 @@ def timed(pipeline: Pipeline, absent: dict[int, tuple[int, ...]]) -> Plan:
         order.sort(key=lambda index: -buffers[index].regroup.word_width)
         # A buffer of one word is read a clock sooner than a deeper one, which can only help.
         deep = _resized(pipeline, [2] * len(buffers), period)
-        pipeline = _resized(pipeline, _schedule(deep).least_depths(order), period)
-        latency = _schedule(pipeline).latency([b.storage.depth for b in _buffers(pipeline)])
+        pipeline = _resized(pipeline, schedule(deep).least_depths(order), period)
+        latency = schedule(pipeline).latency([b.storage.depth for b in _buffers(pipeline)])
     return Plan(**vars(pipeline), clocks_per_frame=period, latency_clocks=latency, absent=absent)

@@ -45,6 +45,10 @@ class Counter:
         return [total >> self.lowest + output & 1 for output in range(self.outputs)]
 
 
+def heap_bits(heap: Heap) -> int:
+    return sum(map(len, heap))
+
+
 def greatest_sum(heights: Iterable[int]) -> int:
     return sum(height << column for column, height in enumerate(heights))
 
@@ -102,8 +106,8 @@ class SumBuilder:
     def __init__(self, inputs: int, fabric: Fabric, *, dual: bool = False) -> None:
         self._fabric = fabric
         self._dual = dual and fabric.family.dual_luts
-        self._lut_inputs = fabric.family.lut_inputs
-        self._wide = self._lut_inputs == 6 and not self._dual
+        self.lut_inputs = fabric.family.lut_inputs
+        self._wide = self.lut_inputs == 6 and not self._dual
         self._levels: defaultdict[int, list[Node]] = defaultdict(list)
         self.ready = [0] * inputs  # the levels of counters before each bit
         self._at_zero = [0] * inputs  # each bit when all inputs are zero
@@ -149,7 +153,7 @@ class SumBuilder:
             # The last few bits fit one LUT, which gives a plain number and saves an adder.
             first = next(column for column, height in enumerate(heights) if height > 1)
             top = max(column for column, height in enumerate(heights) if height)
-            if sum(heights[first:]) <= self._lut_inputs:
+            if sum(heights[first:]) <= self.lut_inputs:
                 yield first, tuple(heights[first : top + 1]), 1
                 return
         # On six-input LUTs only the first two remove a bit for each LUT; the rest finish off.
@@ -167,24 +171,27 @@ class SumBuilder:
             if chosen:
                 return
 
-    def _ripple(self, heap: Heap, room: Sequence[int], ones: int = 0) -> tuple[Heap, int]:
-        """Leave `room[i]` bits in each column, counting those of the constant `ones`."""
+    def _add_earliest(self, heap: Heap, index: int, one: int) -> None:
+        """Replace the two or three earliest bits of a column by their sum, plus `one`."""
+        heap[index].sort(key=lambda literal: self.ready[literal >> 1])
+        taken, heap[index][:] = heap[index][:3], heap[index][3:]
+        counter = Counter((len(taken),), min(2, len(heap) - index), one)
+        for offset, literal in enumerate(self.add(counter, taken)):
+            heap[index + offset].append(literal)
+
+    def _ripple(self, heap: Heap, room: int, ones: int = 0) -> tuple[Heap, int]:
+        """Leave `room` bits in each column, counting those of the constant `ones`."""
         heap = self.compress(heap)
         for index, column in enumerate(heap):
-            while len(column) + (ones >> index & 1) > room[index]:
-                column.sort(key=lambda literal: self.ready[literal >> 1])
-                taken = column[:3]
-                one = ones >> index & 1 if len(taken) == 2 else 0
+            while len(column) + (ones >> index & 1) > room:
+                one = ones >> index & 1 if len(column) == 2 else 0
                 ones -= one << index
-                counter = Counter((len(taken),), min(2, len(heap) - index), one)
-                del column[:3]
-                for offset, literal in enumerate(self.add(counter, taken)):
-                    heap[index + offset].append(literal)
+                self._add_earliest(heap, index, one)
         return heap, ones
 
     def number(self, heap: Heap) -> Heap:
         """`heap` with at most one bit in each column."""
-        return self._ripple(heap, [1] * len(heap))[0]
+        return self._ripple(heap, 1)[0]
 
     def top_bit(self, heap: Heap, constant: int) -> int:
         """The literal of the highest column of `heap + constant`.
@@ -192,10 +199,16 @@ class SumBuilder:
         No lower bit of the sum is formed: each LUT takes as many columns as it has inputs for,
         and passes on only their carry.
         """
-        heap, ones = self._ripple(heap, [2] * len(heap), constant % (1 << len(heap)))
+        heap, ones = [list(column) for column in heap], constant % (1 << len(heap))
+        # A small heap needs adders only until what is left fits one LUT.
+        for index, column in enumerate(heap):
+            while len(column) > 2 and self.lut_inputs < heap_bits(heap) <= 4 * self.lut_inputs:
+                self._add_earliest(heap, index, 0)
+        if heap_bits(heap) > self.lut_inputs:
+            heap, ones = self._ripple(heap, 2, ones)
         while heap:
             span = 1
-            while span < len(heap) and sum(map(len, heap[: span + 1])) <= self._lut_inputs:
+            while span < len(heap) and heap_bits(heap[: span + 1]) <= self.lut_inputs:
                 span += 1
             inputs = [literal for column in heap[:span] for literal in column]
             heights, low_ones = tuple(map(len, heap[:span])), ones % (1 << span)

@@ -64,11 +64,17 @@ class Unrolled:
             each = min(each, 0.07 + 1 / group)
         elif neurons.magnitude_bits:
             each = 1 - (1 - each) * math.sqrt(min(bits / neurons.layer.weights.size, 1))
+        if self._decides_in_graph:  # a neuron's last LUT takes the last few bits
+            bits = max(bits - neurons.count * family.lut_inputs, 0)
         adders = bits * each * self.raster.windows
         per_level = 3 / self.fabric.levels
         luts = adders * (1 if family.dual_luts else 2)
         area = family.area(luts, adders * 0.9 * per_level, adders * 0.2 * per_level)
-        ending = 2 if self._decides_in_graph else 3 * neurons.reach.bit_length()
+        ending = (
+            1 + 3 * min(bits / neurons.count / 24, 1)
+            if self._decides_in_graph
+            else 3 * neurons.reach.bit_length()
+        )
         return area + family.area(ending * neurons.count * self.raster.windows)
 
     def _window_heaps(

@@ -13,8 +13,9 @@ from .manifest import Tap
 from .parts import KEPT
 from .pipeline import Plan
 
-# Yosys writes Verilog's implicit widening as it is, and one file holds every module.
-_WAIVED = ("DECLFILENAME", "UNOPTFLAT", "UNUSED", "WIDTH")
+# Yosys writes Verilog's implicit widening as it is, one file holds every module, and registers
+# have initial values.
+_WAIVED = ("DECLFILENAME", "PROCASSINIT", "UNOPTFLAT", "UNUSED", "WIDTH")
 
 
 def taps(plan: Plan) -> tuple[Tap, ...]:

@@ -1,0 +1,65 @@
+"""Foldings that the planner would not choose must be right too."""
+
+import pytest
+
+from support.networks import make_network
+from xnorforge.hdl import Design, Request
+from xnorforge.hdl.choices import replaying, turning
+from xnorforge.hdl.families import Area, Fabric
+from xnorforge.hdl.folded import Folded
+from xnorforge.hdl.folding import Folder, Prefix
+from xnorforge.hdl.generation import render
+from xnorforge.hdl.pipeline import timed
+from xnorforge.hdl.raster import Raster
+from xnorforge.hdl.streams import Stream
+from xnorforge.sim import verify
+
+SLOW = 10**6  # so that ports are one byte wide
+
+
+def fold_by_hand(network, foldings, family):
+    """`foldings` are each layer's neurons a clock, inputs a clock, pairing and frames."""
+    folder, fabric = Folder(network, Request(family=family)), Fabric.of(family)
+    frame = folder.input_frame(SLOW)
+    source, stages = Stream.flat(frame.elements, frame.width), []
+    for index, (lanes, inputs, paired, frames) in enumerate(foldings):
+        chunks = -(-source.used_bits // inputs)
+        raster = Raster.pixels(frames)
+        work = Folded(folder.neurons[index], raster, lanes, inputs, chunks, paired, fabric)
+        stages.append(
+            turning(index, source, work) if frames > 1 else replaying(index, source, work, SLOW)
+        )
+        source = stages[-1].output
+    return timed(folder.close(Prefix(tuple(stages), source, Area()), frame, SLOW, fabric), {})
+
+
+CASES = {
+    "593 by 32, 10 by 4": (593, [10, 3], [(4, 32, True, 1), (2, 5, False, 1)]),
+    "3 lanes feed 7": (20, [23, 4], [(3, 5, True, 1), (3, 7, True, 1)]),
+    "one lane": (9, [5, 3], [(1, 1, False, 1), (1, 1, False, 1)]),
+    "all lanes": (12, [7, 4], [(7, 12, True, 1), (4, 7, False, 1)]),
+    "all neurons, one input": (11, [6, 3], [(6, 1, False, 1), (3, 1, False, 1)]),
+    "two frames": (21, [11, 3], [(3, 5, True, 2), (1, 4, False, 1)]),
+    "four frames, then two": (
+        16,
+        [8, 12, 2],
+        [(1, 4, False, 4), (2, 3, True, 2), (2, 6, False, 1)],
+    ),
+    "eight frames of one word": (8, [16, 2], [(2, 8, False, 8), (2, 16, False, 1)]),
+    "shared frames before a slow layer": (16, [8, 5], [(2, 8, True, 2), (1, 1, False, 1)]),
+    "shared frames after a slow layer": (
+        16,
+        [6, 8, 2],
+        [(1, 2, False, 1), (2, 3, True, 4), (2, 8, False, 1)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_folding(tmp_path, name):
+    inputs, layers, foldings = CASES[name]
+    network = make_network(inputs, layers)
+    core = fold_by_hand(network, foldings, "xc7" if len(name) % 2 else "ice40")
+    manifest, files = render(network, core, "core")
+    design = Design.write(tmp_path, manifest, network, files)
+    verify(design, sim="icarus", limit=6, waveform=False).require_pass()
