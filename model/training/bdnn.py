@@ -13,4 +13,4 @@ class Bdnn(Method):
     """Every threshold is 0, but those of a hybrid network's first layer."""
 
     majority = True
-    rate = 0.002
+    rate = 0.003

@@ -13,7 +13,7 @@ class Method:
     """By itself, the straight-through estimator with latent weights clipped to -1 to 1."""
 
     majority: ClassVar[bool] = False  # whether neurons go without bias and batch norm
-    rate: ClassVar[float] = 0.05  # Adam's first learning rate for the weights
+    rate: ClassVar[float] = 0.03  # Adam's first learning rate for the weights
 
     def __init__(self, model: nn.Module, *, steps: int, initialised: bool) -> None:
         """`steps` is the length of the run; `initialised` says that the weights were given."""

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-RAMP_WIDTH = 2.0
+RAMP_WIDTH = 1.5
 Backward = Callable[[Tensor, Tensor], Tensor]  # (x, gradient at the output) -> gradient at x
 
 

@@ -10,7 +10,7 @@ With float weights `W`, their projection `Z` and the scaled dual variable `U`, e
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -20,10 +20,10 @@ from .method import Method
 from .modules import BinaryLayer
 from .surrogates import sign, sign_with
 
-GRADIENT_QUANTILE = 0.1
 _FLOAT_SHARE = 0.1  # of the run trains the float network, unless one was given
-_ROUNDS = 100
-_FIRST_RHO, _LAST_RHO = 0.05, 2.0
+_ROUNDS = 60
+# A round's steps times the learning rate times rho. A strong early pull would freeze the bits.
+_FIRST_PULL, _LAST_PULL = 0.04, 2.0
 _QUANTILE_SAMPLES = 1024
 
 
@@ -94,21 +94,15 @@ class Split:
 class TpAdmm(Method):
     """Each W-step is a stretch of Adam on `f`, with a proximal step on the penalty after each."""
 
-    rate = 0.02
+    rate = 0.04
+    quantile: ClassVar[float] = 0.1  # of `|g|` in a layer and batch, which is its threshold
+    weighted: ClassVar[bool] = True
 
-    def __init__(
-        self,
-        model: nn.Module,
-        *,
-        steps: int,
-        initialised: bool,
-        quantile: float = GRADIENT_QUANTILE,
-        weighted: bool = True,
-    ) -> None:
+    def __init__(self, model: nn.Module, *, steps: int, initialised: bool) -> None:
         super().__init__(model, steps=steps, initialised=initialised)
         self.float_steps = 0 if initialised else int(steps * _FLOAT_SHARE)
         self.round_steps = max((steps - self.float_steps) // _ROUNDS, 1)
-        rule = partial(target_gradient, quantile=quantile, weighted=weighted)
+        rule = partial(target_gradient, quantile=self.quantile, weighted=self.weighted)
         self.sign_with_targets = partial(sign_with, backward=rule)
         self.activations = activations(model)
         self.splits = [Split.start(layer) for layer in self.layers]
@@ -116,8 +110,12 @@ class TpAdmm(Method):
     def rho(self, step: int) -> float:
         """The penalty in a step's round. It grows geometrically, and as the learning rate falls."""
         done = (step - self.float_steps) // self.round_steps * self.round_steps
-        growth = math.pow(_LAST_RHO / _FIRST_RHO, done / (self.steps - self.float_steps))
-        return _FIRST_RHO * growth / self.decay(self.float_steps + done)
+        growth = math.pow(_LAST_PULL / _FIRST_PULL, done / (self.steps - self.float_steps))
+        return (
+            _FIRST_PULL
+            * growth
+            / (self.round_steps * self.rate * self.decay(self.float_steps + done))
+        )
 
     def before_step(self, step: int) -> None:
         for split in self.splits:
