@@ -171,8 +171,10 @@ def conv_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> C
         forms += [(walk, work) for work in _unrolled(neurons, raster, fabric)]
         steps = (clocks - raster.positions) // raster.groups + 1
         for work in _foldings(neurons, raster, neurons.fan_in, steps, fabric):
-            sizes = {"chunks": work.chunks, "groups": work.groups, "chunk_bits": work.inputs * bits}
-            forms.append((replace(walk, **sizes), work))
+            folded = replace(
+                walk, chunks=work.chunks, groups=work.groups, chunk_bits=work.inputs * bits
+            )
+            forms.append((folded, work))
     forms.sort(key=lambda form: fabric.cost(form[0].area + rough_area(form[1])))
     forms = forms[: 4 * FOLDINGS_KEPT * (1 + fabric.sprams)]
 

@@ -80,7 +80,7 @@ class Coder:
     def _thresholds(self) -> NDArray[np.int64]:
         """On raw samples counted from their least value."""
         steps = np.ceil(self.coding.thresholds) - self._raw.low
-        return np.clip(steps, 0, 1 << self._raw.bits).astype(np.int64)
+        return np.asarray(np.clip(steps, 0, 1 << self._raw.bits), np.int64)
 
     @cached_property
     def _shift(self) -> int | None:

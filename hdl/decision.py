@@ -20,7 +20,7 @@ def in_groups(values: NDArray[np.integer], lanes: int, axis: int) -> NDArray[np.
     """Split the axis of neurons into group and lane. Spare lanes repeat the last neuron."""
     count = values.shape[axis]
     order = np.minimum(np.arange(ceil_div(count, lanes) * lanes), count - 1)
-    return values.take(order.reshape(-1, lanes), axis)
+    return np.asarray(values.take(order.reshape(-1, lanes), axis))
 
 
 def _border_case(m: Module, axis: Axis, cases: int, step: Value, name: str) -> tuple[Value, Value]:

@@ -43,6 +43,7 @@ class Family:
     block_price: float  # LUTs that one block RAM is worth when no budget says otherwise
     default_mhz: float
     level_ns: float  # one LUT and its routing, on the slowest chip of the family
+    block_levels: int = 1  # the levels of logic that a block RAM's output is late by
     lut_ram: Block | None = None
     shift_luts: bool = False  # a LUT can be a 32-bit shift register
     ffs_take_cells: bool = False  # a flip-flop with no LUT of its own still takes a logic cell
@@ -89,6 +90,7 @@ FAMILIES = {
             80,
             default_mhz=48,
             level_ns=4.6,
+            block_levels=0,
             ffs_take_cells=True,
         ),
         Family(
@@ -98,6 +100,7 @@ FAMILIES = {
             250,
             default_mhz=80,
             level_ns=2.2,
+            block_levels=2,
             lut_ram=Block(4, 16, 6),
         ),
         Family(

@@ -82,7 +82,9 @@ class Folded:
 
     @property
     def _levels_spent(self) -> int:
-        return self._element.levels(self.fabric.family.lut_inputs)
+        family = self.fabric.family
+        late = family.block_levels * (self.weight_storage.kind == "block")
+        return self._element.levels(family.lut_inputs) + late
 
     @cached_property
     def _tree(self) -> SumGraph:

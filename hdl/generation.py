@@ -7,6 +7,7 @@ from typing import Any
 from ..model.network import Network
 from .carousel import CarouselPlan
 from .design import Design, sha256
+from .families import Area
 from .folded import Folded
 from .manifest import LoadImage, Manifest, StageSummary
 from .pipeline import Plan
@@ -18,19 +19,17 @@ WEIGHTS = "weights.bin"
 
 
 def _summaries(core: Plan) -> tuple[StageSummary, ...]:
-    rows = [
-        (
-            stage.name,
-            stage.layer,
-            stage.form,
-            stage.walk.steps,
-            stage.overhead + stage.work.area,
-        )
-        for stage in core.stages
-    ]
-    form = f"{core.input.width} bits in, {core.output.width} out" + ", argmax" * bool(core.argmax)
-    rows.append(("ports", None, form, max(core.input.beats, core.output.beats), core.port_area))
-    return tuple(StageSummary(*row, round(area.luts), float(area.brams)) for *row, area in rows)
+    def summary(name: str, layer: int | None, form: str, clocks: int, area: Area) -> StageSummary:
+        return StageSummary(name, layer, form, clocks, round(area.luts), float(area.brams))
+
+    ports = f"{core.input.width} bits in, {core.output.width} out" + ", argmax" * bool(core.argmax)
+    return (
+        *(
+            summary(s.name, s.layer, s.form, s.walk.steps, s.overhead + s.work.area)
+            for s in core.stages
+        ),
+        summary("ports", None, ports, max(core.input.beats, core.output.beats), core.port_area),
+    )
 
 
 def render(network: Network, core: Plan, top: str) -> tuple[Manifest, dict[str, bytes]]:

@@ -45,7 +45,7 @@ class Neurons:
 
     @property
     def fan_in(self) -> int:
-        return self.layer.matrix.shape[1]
+        return self.layer.weights.size // self.count
 
     @property
     def output_bits(self) -> int:

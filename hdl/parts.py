@@ -141,10 +141,22 @@ def pick(choices: Sequence[Value], index: Value) -> list[Value]:
     return level
 
 
+def _pick_by_fours(m: Module, choices: Sequence[Value], index: Value, name: str) -> Sequence[Value]:
+    """`pick`, a LUT6 for each four bits. Left to itself, synthesis makes chains of small LUTs."""
+    for bit in range(0, len(index), 2):
+        m.submodules[f"{KEPT}{name}_{len(choices)}_to_1"] = level = Module()
+        choices = [wire(level, choice, name) for choice in pick(choices, index[bit : bit + 2])]
+    return choices
+
+
 def select(m: Module, choices: Sequence[Value], index: Value, fabric: Fabric, name: str) -> Value:
     """`choices[index]`, `select_clocks` later."""
     bits = _index_bits_a_clock(fabric)
     while len(choices) > 1:
-        choices = [delay(m, choice, 1, name) for choice in pick(choices, index[:bits])]
+        if fabric.family.lut_inputs == 6 and len(choices) > 4:
+            choices = _pick_by_fours(m, choices, index[:bits], name)
+        else:
+            choices = pick(choices, index[:bits])
+        choices = [delay(m, choice, 1, name) for choice in choices]
         index = delay(m, index[bits:], len(choices) > 1, f"{name}_index")
     return choices[0]

@@ -26,7 +26,8 @@ def read_rom(
     bank_bits = index_bits(min(storage.bank_depth or len(words), len(words)))
     # Synthesis would move the registers of a ROM in LUTs to its address, if it could see them.
     in_luts = storage.kind == "logic" and storage.latency > 0
-    home, outputs = Module() if in_luts else m, []
+    home = Module() if in_luts else m
+    outputs: list[Value] = []
     for bank in batches(words, 1 << bank_bits):
         # A whole power of two, so that no address reads X.
         depth = 1 << max(index_bits(len(bank)), 1)

@@ -128,7 +128,7 @@ class Regroup:
         places = np.full(max(word.max(), wanted.max()) + 2, -1)
         places[word] = np.arange(len(word))
         places[-1] = -1
-        return places[wanted]
+        return np.asarray(places[wanted])
 
     def word_ends(self, per_line: int, per_word: int) -> NDArray[np.int64]:
         """The index of each word's last beat, or last take, in a frame."""

@@ -22,7 +22,8 @@ def majority(a: Value, b: Value, c: Value) -> Value:
 def count_bits(m: Module, counter: Counter, operands: Sequence[Value]) -> list[Value]:
     """The outputs of as many counters as each operand has bits."""
     width, columns = len(operands[0]), counter.lowest + counter.outputs
-    waiting, carries, outputs = list(operands), [], []
+    waiting, outputs = list(operands), []
+    carries: list[Value] = []
     for column in range(columns):
         height = counter.heights[column] if column < len(counter.heights) else 0
         bits, carries, waiting = waiting[:height] + carries, [], waiting[height:]

@@ -88,7 +88,8 @@ class SumGraph:
     def area(self) -> Area:
         luts = packed = loose = 0
         for segment in self.segments:
-            made, used = set(), set()
+            made: set[int] = set()
+            used: set[int] = set()
             for level in segment.levels:
                 for node in level:
                     luts += 1 if self.dual and node.counter.fits_dual_lut else node.counter.outputs
