@@ -9,15 +9,19 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
+from ..model.cache import cache_dir as cache_dir
 from ..model.errors import InputError, ToolError
 from ..model.files import write_atomically
+from .processes import execute as execute
+from .processes import tail as tail
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,6 @@ _CELL_MODELS = {
 }
 TOOLS = tuple(_PACKAGED | _NATIVE)
 INSTALLABLE = tuple(_NATIVE)
-_LOG_TAIL_LINES = 15
 
 
 @dataclass(frozen=True)
@@ -69,15 +72,9 @@ class Tool:
         """The variables that it needs, beside those of this process."""
         if self.origin == "pip":
             return {"YOWASP_CACHE_DIR": str(cache_dir() / "yowasp")}
-        # Its helpers (vvp; Perl and the C++ compiler from conda-forge) lie beside it.
+        # Its helpers (vvp; the C++ compiler from conda-forge) lie beside it.
         folders = [str(Path(self.command[0]).parent), *os.get_exec_path()]
         return {"PATH": os.pathsep.join(folders)}
-
-
-def cache_dir() -> Path:
-    """Where fetched tools and compiled simulators are kept. `XNORFORGE_CACHE` overrides it."""
-    chosen = os.environ.get("XNORFORGE_CACHE")
-    return Path(chosen or platformdirs.user_cache_dir("xnorforge", appauthor=False)).absolute()
 
 
 def cell_models(family: str) -> tuple[Path, ...]:
@@ -125,6 +122,10 @@ def install(name: str) -> Tool:
                 f"could not fetch {name} from conda-forge: {error}\nCheck the network and the "
                 f"free disk space, or put {name} {_NATIVE[name].least} or later on PATH."
             ) from None
+        # The compiler's link options hold its folder unquoted, which breaks on a space.
+        for specs in prefix.glob("lib/gcc/*/*/specs"):
+            quoted = re.sub(r"[^\w/.-]", r"\\\g<0>", str(prefix))
+            write_atomically(specs, specs.read_text().replace(str(prefix), quoted))
         write_atomically(prefix / ".complete", "")
     _native.cache_clear()
     if tool := _fetched(name):
@@ -139,66 +140,21 @@ def run(
     cwd: Path,
     log: Path | None = None,
     check: bool = True,
-    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run one of `TOOLS` in `cwd`, as `execute` does.
 
     Name files relative to `cwd`: a WebAssembly tool has a `/tmp` of its own.
     """
     tool = require(name)
-    if tool.origin == "pip" and _PACKAGED[name][0].startswith("yowasp"):
-        _compile_webassembly(tool)
-    return execute(
-        [*tool.command, *arguments],
-        name=name,
-        cwd=cwd,
-        environment=tool.environment,
-        log=log,
-        check=check,
-        timeout=timeout,
-    )
-
-
-def execute(
-    command: Sequence[str | Path],
-    *,
-    name: str,
-    cwd: Path,
-    environment: Mapping[str, str] | None = None,
-    log: Path | None = None,
-    check: bool = True,
-    timeout: float | None = None,
-    pass_fds: Sequence[int] = (),
-) -> subprocess.CompletedProcess[str]:
-    """Run any program. Both its outputs go to `.stdout`, and to `log`.
-
-    With `check`, a failure raises `ToolError` with the end of that output.
-    """
-    try:
-        done = subprocess.run(
-            command,
+    with _launcher(tool, cwd) as command:
+        return execute(
+            [*command, *arguments],
+            name=name,
             cwd=cwd,
-            env=os.environ | dict(environment or {}),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            timeout=timeout,
-            pass_fds=pass_fds,
+            environment=tool.environment,
+            log=log,
+            check=check,
         )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise ToolError(f"could not run {name}: {error}") from None
-    if log is not None:
-        write_atomically(log, done.stdout)
-    if check and done.returncode:
-        whole = f"\nThe whole log is {log}" if log else ""
-        raise ToolError(f"{name} failed with status {done.returncode}:\n{tail(done.stdout)}{whole}")
-    return done
-
-
-def tail(output: str) -> str:
-    """The end of a program's output, for an error message."""
-    return "\n".join(line[:300] for line in output.strip().splitlines()[-_LOG_TAIL_LINES:])
 
 
 def lock(entry: Path) -> FileLock:
@@ -219,7 +175,9 @@ def _prefix(name: str) -> Path:
 def _fetched(name: str) -> Tool | None:
     if not (_prefix(name) / ".complete").exists():
         return None
-    return _native(name, _prefix(name) / "bin" / name, "conda-forge")
+    # The Perl script in front of Verilator breaks on a path with spaces.
+    program = "verilator_bin" if name == "verilator" else name
+    return _native(name, _prefix(name) / "bin" / program, "conda-forge")
 
 
 @functools.cache
@@ -227,7 +185,7 @@ def _native(name: str, program: Path, origin: str) -> Tool | None:
     """`program` as a tool, if it runs and is new enough."""
     tool = Tool(name, "", origin, (str(program),))
     try:
-        command = [program, _NATIVE[name].version_flag]
+        command = [*tool.command, _NATIVE[name].version_flag]
         banner = execute(command, name=name, cwd=program.parent, environment=tool.environment)
     except ToolError:
         return None
@@ -251,6 +209,24 @@ def _packaged(name: str) -> Tool | None:
     entry = distribution.entry_points[script]
     call = f"import sys, {entry.module} as tool; sys.exit(tool.{entry.attr}())"
     return Tool(name, distribution.version, "pip", (sys.executable, "-P", "-c", call))
+
+
+@contextmanager
+def _launcher(tool: Tool, cwd: Path) -> Iterator[Sequence[str]]:
+    """The start of a command line for `tool` that works in `cwd`."""
+    if tool.origin == "pip" and _PACKAGED[tool.name][0].startswith("yowasp"):
+        _compile_webassembly(tool)
+    if (tool.name, tool.origin) == ("verilator", "conda-forge"):
+        # Deep expressions need the stack that its Perl script would ask for.
+        yield ["/bin/sh", "-c", 'ulimit -s "$(ulimit -H -s)"; exec "$@"', "sh", *tool.command]
+    elif (tool.name, tool.origin) == ("iverilog", "conda-forge"):
+        # It hands its own folder to a shell unquoted, so it is given a link with a plain name.
+        parts = _prefix(tool.name) / "lib" / "ivl"
+        with tempfile.TemporaryDirectory(dir=cwd) as folder:
+            (Path(folder) / "ivl").symlink_to(parts)
+            yield [*tool.command, f"-B./{Path(folder).name}/ivl", f"-BM{parts}"]
+    else:
+        yield tool.command
 
 
 def _compile_webassembly(tool: Tool) -> None:

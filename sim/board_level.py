@@ -43,7 +43,8 @@ class BoardLevel:
         run = unpaused(BACK_TO_BACK, self.board.design.manifest, stimulus.inputs, stimulus.samples)
         on_step("Compiling the board")
         command = compile_board(self.board, self.sim, round(len(run.inputs) * self.clocks_a_frame))
-        on_step(f"Sending {len(run.inputs):,} frames through the UART")
+        wait = effort.warning(len(run.inputs) * self.seconds_a_frame())
+        on_step(f"Sending {len(run.inputs):,} frames through the UART{wait}")
         return self._check_run(command, run, stimulus.origins)
 
     def replay(self, runs: list[Run], waves: Path) -> Findings:

@@ -1,7 +1,6 @@
 """What a simulator compiles: a harness around a design's Verilog."""
 
 import functools
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,17 +58,9 @@ class Circuit:
             raise CheckError(f"{tool} could not compile the Verilog:\n{tools.tail(done.stdout)}")
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 @functools.cache
 def _template(name: str) -> jinja2.Template:
-    return jinja2.Template(
-        (BENCHES / name).read_text(),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    loader = jinja2.FileSystemLoader(BENCHES)
+    return jinja2.Environment(
+        loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    ).get_template(name)

@@ -158,7 +158,7 @@ class _Chunk:
             beats != expected.reshape(-1, lanes)[: len(beats)]
         )
         differs &= layout >= 0
-        wrong = differs.any((1, 2))
+        wrong = np.asarray(differs.any((1, 2)))
         self.checker.saw(layer, bits[: len(beats) // len(layout)])
         if wrong.any():
             frame = int(wrong.argmax())

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ from numpy.typing import NDArray
 
 from ..hdl.design import Design
 from ..hdl.manifest import Manifest, Tap
+from ..hdl.processes import workers
+from ..model.golden.threads import cores
 from . import effort
-from .circuit import usable_cores
 from .compare import Checker, Verdict
 from .level import Findings, OnStep, Stimulus
 from .netlist import simulation_netlist
@@ -54,7 +54,7 @@ class CoreLevel:
         steady = steady_frames(manifest)
         order = np.resize(np.arange(len(inputs)), max(len(inputs), steady))
         worthwhile = int(len(order) * cost / effort.SHARD_SECONDS)
-        shards = max(min(usable_cores(), worthwhile, len(order) // steady), 1)
+        shards = max(min(cores(), worthwhile, len(order) // steady), 1)
         jobs = [
             [unpaused(BACK_TO_BACK, manifest, inputs[part], stimulus.samples[part])]
             for part in np.array_split(order, shards)
@@ -64,7 +64,8 @@ class CoreLevel:
         runs = [run for job in jobs for run in job]
         on_step(f"{'Synthesising and compiling' if self.netlist else 'Compiling'} the core")
         command = self._compile(runs)
-        on_step(f"Simulating {sum(len(run.inputs) for run in runs):,} frames")
+        frames = sum(len(run.inputs) for run in runs)
+        on_step(f"Simulating {frames:,} frames{effort.warning(frames * cost / shards)}")
         return self._check_jobs(command, jobs, stimulus.origins)
 
     def replay(self, runs: list[Run], waves: Path) -> Findings:
@@ -98,7 +99,7 @@ class CoreLevel:
                     verdicts[-1].failures += _time(findings, manifest, run, recording)
                 return verdicts
 
-        with ThreadPoolExecutor(len(jobs)) as pool:
+        with workers(len(jobs)) as pool:
             for runs, verdicts in zip(jobs, pool.map(check, jobs), strict=True):
                 findings.add(runs, verdicts)
         return findings

@@ -107,15 +107,15 @@ class _Search:
         """The lowest input, the highest, then noise of every grain, brightness and contrast."""
         coding, rng = self.network.coding, self.rng
         height, width, channels = coding.raw_shape if self.frame.raw else coding.shape
-        field = rng.random((count, height, width, channels), np.float32)
-        for picture in field[::2]:
+        noise = rng.random((count, height, width, channels), np.float32)
+        for picture in noise[::2]:
             grain = rng.integers(1, max(height, width) // 4 + 2)
             picture[:] = picture[np.arange(height) // grain][:, np.arange(width) // grain]
         contrast = np.exp2(rng.uniform(-1, 2, (count, 1)))
-        field = (field.reshape(count, -1) - rng.beta(2, 2, (count, 1))) * contrast + 0.5
+        field = (noise.reshape(count, -1) - rng.beta(2, 2, (count, 1))) * contrast + 0.5
         field[0], field[1] = 0, 1
         top = (self.high - self.low) // self.step
-        inputs = self.low + self.step * np.clip(np.floor(field * (top + 1)), 0, top)
+        inputs: NDArray[Any] = self.low + self.step * np.clip(np.floor(field * (top + 1)), 0, top)
         if self.frame.raw:
             self._touch_coding_steps(inputs[2::2].reshape(-1, height * width, channels))
         return inputs.astype(self.dtype)
@@ -140,7 +140,8 @@ class _Search:
         network = self.network
         coded = coded_values(network, self.frame, inputs)
         values = (coded, *golden.run_coded(network, coded, layers=True).layers)
-        centres, hits = [np.zeros((len(inputs), 0))], [np.zeros((len(inputs), 2, 0))]
+        centres: list[NDArray[Any]] = [np.zeros((len(inputs), 0))]
+        hits: list[NDArray[Any]] = [np.zeros((len(inputs), 2, 0))]
         for index, layer in self.layers.items():
             excess = _excess(layer, values[index], network.input_levels(index))
             centres.append(excess[:, excess.shape[1] // 2, excess.shape[2] // 2])
@@ -197,9 +198,7 @@ class _Search:
                 slope[here, height // 2, width // 2, neurons[here] - first] = 1
             slope = _backwards(network.layers[index], slope, network.shapes[index])
         if self.frame.raw:
-            raw = np.zeros((len(neurons), *coding.raw_shape), np.float32)
-            np.add.at(raw, (..., coding.sources), slope)
-            slope = raw
+            slope = slope @ (coding.sources[:, None] == np.arange(coding.raw_shape[2]))
         return slope.reshape(len(neurons), -1)
 
     def _between(self, ones: Inputs, others: Inputs) -> Inputs:

@@ -24,6 +24,11 @@ def seconds_a_clock(manifest: Manifest, sim: str, netlist: bool) -> float:
     return (fixed + each_lut * manifest.estimated_luts) * 1e-6
 
 
+def warning(seconds: float) -> str:
+    """Words to add to the announcement of a long wait."""
+    return f", for roughly {seconds / 60:,.0f} minutes" if seconds >= 90 else ""
+
+
 def frames_within(seconds: float, a_frame: float, least: int, most: int) -> int:
     """About as many frames as take `seconds`, rounded to one digit."""
     count = int(seconds / a_frame)

@@ -1,11 +1,10 @@
 """The synthesised netlist of a core, in a form that Yosys's cell models can simulate."""
 
-import shutil
 from pathlib import Path
 
-from ..hdl import tools
+from ..hdl import synthesis, tools
 from ..hdl.design import Design
-from ..hdl.synthesis import FLOWS, GENERIC_COUNTED_AS, NETLIST_VERILOG, map_to_cells
+from ..hdl.synthesis import GENERIC_COUNTED_AS, NETLIST_VERILOG, map_to_cells
 from .cache import build_once, entry_for
 
 _WITH_BLOCK_RAM_MODEL = ("ice40",)
@@ -40,8 +39,8 @@ def simulation_netlist(design: Design) -> tuple[Path, str]:
     def build(folder: Path) -> Path:
         sources, rams = design.sources, b""
         if family not in _WITH_BLOCK_RAM_MODEL and manifest.estimated_brams:
-            names = [shutil.copy(path, folder / f"{n}.v").name for n, path in enumerate(sources)]
-            script = f"read_verilog {' '.join(names)}; hierarchy -top {manifest.top}"
+            (folder / "core.v").write_bytes(b"".join(path.read_bytes() for path in sources))
+            script = f"read_verilog core.v; hierarchy -top {manifest.top}"
             (folder / "aside.ys").write_text(script + _SET_BLOCK_RAMS_ASIDE)
             tools.run("yosys", ["-q", "aside.ys"], cwd=folder)
             sources, rams = (
@@ -55,5 +54,6 @@ def simulation_netlist(design: Design) -> tuple[Path, str]:
         (folder / NETLIST_VERILOG).write_bytes(netlist + rams)
         return folder / NETLIST_VERILOG
 
-    key = (design.fingerprint(), repr(tools.require("yosys")), repr(FLOWS[family]))
-    return build_once(entry_for(_SET_BLOCK_RAMS_ASIDE, _GOWIN_ALU, *key), build), family
+    recipes = [Path(module).read_bytes() for module in (__file__, synthesis.__file__)]
+    entry = entry_for(design.fingerprint(), repr(tools.require("yosys")), *recipes)
+    return build_once(entry, build), family

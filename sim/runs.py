@@ -159,7 +159,7 @@ def _misframed(manifest: Manifest, inputs: Inputs, rng: np.random.Generator) -> 
     seen, packets = inputs.copy(), list(run.beats.reshape(len(inputs), frame.beats, -1))
     for index, kind in enumerate(np.resize(list("ELOEELLEOLO"), len(inputs) - 1)):
         if kind == "E" and frame.beats > 1:
-            kept = int(rng.choice([1, frame.beats - 1, rng.integers(1, frame.beats)]))
+            kept = int(rng.choice([1, frame.beats - 1, int(rng.integers(1, frame.beats))]))
             packets[index] = packets[index][:kept]
             seen[index] = _zero_from(frame, inputs[index], kept * frame.width)
         elif kind == "L":

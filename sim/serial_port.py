@@ -4,13 +4,14 @@ import multiprocessing
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from ..boards import BoardDesign
+from ..hdl.processes import workers
 from .circuit import WAVES, Circuit
 from .simulators import compile_circuit, run_bench
 
@@ -98,7 +99,7 @@ def simulated_port(
             job = {"host": theirs.fileno()}
             run_bench(command, "board_bench", folder, job, pass_fds=[theirs.fileno()])
 
-    with tempfile.TemporaryDirectory(prefix="xnorforge-") as name, ThreadPoolExecutor(1) as pool:
+    with tempfile.TemporaryDirectory(prefix="xnorforge-") as name, workers(1) as pool:
         folder = Path(name)
         (folder / "to_board").touch()
         (folder / "flash.hex").write_text(board.flash_image().hex("\n") + "\n")

@@ -26,6 +26,7 @@ from .runs import load_runs, save_runs
 from .simulators import check_name
 
 Folder = Design | str | os.PathLike[str]
+_WAVES, _RUNS = ".vcd", ".npz"
 
 
 def verify(
@@ -72,8 +73,8 @@ def verify(
     stimulus = Stimulus(inputs, indices, samples.origins if samples else None, seed)
 
     record = record_path(design.folder, level, sim)
-    for earlier in record.parent.glob(f"{record.stem}.*"):
-        earlier.unlink(missing_ok=True)
+    for suffix in (record.suffix, _WAVES, _RUNS):
+        record.with_suffix(suffix).unlink(missing_ok=True)
     findings = subject.check(stimulus, on_step)
     if subject.fingerprint() != fingerprint:
         raise CheckError(f"{design.folder} changed while it was simulated; verify it again")
@@ -106,7 +107,7 @@ def replay(
     """
     design, subject = _open(design, sim, level)
     runs = load_runs(Path(file), design.manifest)
-    waves = record_path(design.folder, level, sim).with_suffix(".vcd")
+    waves = record_path(design.folder, level, sim).with_suffix(_WAVES)
     waves.parent.mkdir(exist_ok=True)
     result = _summary(subject.replay(runs, waves), {}, sim, level, subject.fingerprint())
     return replace(result, waveform=str(waves), data=str(file))
@@ -153,7 +154,7 @@ def _with_waveform(
 ) -> VerifyResult:
     """Save the shortest runs that fail again, and their waveform."""
     record = record_path(folder, result.level, result.simulator)
-    waves, saved = record.with_suffix(".vcd"), record.with_suffix(".npz")
+    waves, saved = record.with_suffix(_WAVES), record.with_suffix(_RUNS)
     for runs in findings.culprits:
         if not subject.replay(runs, waves).passed:
             break

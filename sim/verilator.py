@@ -7,15 +7,16 @@ run-time library again for every design.
 import re
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import cocotb_tools.config
 
 from ..hdl import tools
+from ..hdl.processes import workers
+from ..model.golden.threads import cores
 from .cache import build_once, entry_for
-from .circuit import BENCHES, HARNESS, WAVE_DEPTH, Circuit, usable_cores
+from .circuit import BENCHES, HARNESS, WAVE_DEPTH, Circuit
 
 # Optimising adds compile time, and saves run time, in step with the design's size. So whether it
 # pays depends only on the number of clocks.
@@ -74,8 +75,8 @@ class _Compiler:
 
 def build(circuit: Circuit, clocks: int) -> list[str]:
     """The command that simulates `circuit`, compiled to suit a run of about `clocks`."""
-    identity = [repr(tools.require("verilator")), *_OPTIONS, *circuit.identity()]
-    identity += [str(_MAIN), _MAIN.read_bytes(), _WRAPPER.read_bytes()]
+    identity = [repr(tools.require("verilator")), str(_MAIN), *circuit.identity()]
+    identity += [recipe.read_bytes() for recipe in (_MAIN, _WRAPPER, Path(__file__))]
     optimised = entry_for(*identity, "-O1")
     level = "-O1" if clocks >= OPTIMISE_FROM_CLOCKS or optimised.exists() else "-O0"
     program = build_once(entry_for(*identity, level), lambda at: _build(circuit, level, at))
@@ -85,7 +86,7 @@ def build(circuit: Circuit, clocks: int) -> list[str]:
 
 def _build(circuit: Circuit, optimisation: str, folder: Path) -> Path:
     compiler = _Compiler.find(folder)
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with workers(cores()) as pool:
         objects = [pool.submit(compiler.library, *_RUN_TIME)]
         if circuit.waves:
             objects.append(pool.submit(compiler.library, "verilated_vcd_c.cpp"))

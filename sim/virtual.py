@@ -40,14 +40,14 @@ def virtual_board(
         f"drop and corrupt must be fractions with a sum of at most 1, not {drop} and {corrupt}",
     )
     board = BoardDesign.open(board)
-    cables = [_cable(drop, corrupt, random.Random(2 * seed + way)) for way in range(2)]
+    there, back = (_cable(drop, corrupt, random.Random(2 * seed + way)) for way in range(2))
     command = compile_board(board, sim, OPTIMISE_FROM_CLOCKS)
     stop = threading.Event()
     with simulated_port(board, command) as port, ThreadPoolExecutor(1) as pool:
         near, far = os.openpty()
         tty.setraw(far)
         name = os.ttyname(far)
-        bridge = pool.submit(_bridge, board, port, near, *cables, stop)
+        bridge = pool.submit(_bridge, board, port, near, there, back, stop)
         try:
             yield name
         finally:

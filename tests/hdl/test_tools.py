@@ -7,6 +7,7 @@ import pytest
 
 from xnorforge.hdl import tools
 from xnorforge.hdl.families import FAMILIES
+from xnorforge.hdl.processes import workers
 from xnorforge.model import InputError, ToolError
 
 
@@ -65,6 +66,31 @@ def test_a_fetch_that_breaks_off_is_not_used_and_is_done_again_once(bare, monkey
     assert len(fetches) == 2
 
 
+def test_a_fetched_compiler_is_told_its_folder_with_spaces_quoted(bare, monkeypatch):
+    specs = tools.cache_dir() / "tools/verilator/lib/gcc/linux/16/specs"
+
+    async def fetch(name, prefix):
+        write_program(prefix / "bin" / "verilator_bin", "Verilator 5.052")
+        specs.parent.mkdir(parents=True)
+        specs.write_text(f"-rpath {prefix}/lib")
+
+    monkeypatch.setattr(tools, "_fetch", fetch)
+    tools.install("verilator")
+    assert specs.read_text().endswith(r"/my\ cache/tools/verilator/lib")
+
+
+def test_icarus_runs_from_a_cache_with_spaces(tmp_path, monkeypatch):
+    if tools.require("iverilog").origin != "conda-forge":
+        pytest.skip("Icarus comes from PATH here")
+    (tmp_path / "it's a cache").symlink_to(tools.cache_dir())
+    monkeypatch.setenv("XNORFORGE_CACHE", str(tmp_path / "it's a cache"))
+    (tmp_path / "top.v").write_text('module top; initial $display("hello"); endmodule')
+    tools.run("iverilog", ["-o", "top", "top.v"], cwd=tmp_path)
+    environment = tools.require("iverilog").environment
+    done = tools.execute(["vvp", "top"], name="vvp", cwd=tmp_path, environment=environment)
+    assert done.stdout == "hello\n"
+
+
 def test_a_cache_that_cannot_be_made_names_its_variable(bare, tmp_path):
     (tmp_path / "my cache").touch()
     with pytest.raises(ToolError, match="XNORFORGE_CACHE"):
@@ -92,6 +118,23 @@ def test_a_failure_shows_the_end_of_the_log(tmp_path):
     assert (tmp_path / "demo.log").read_text().startswith("0\n1\n")
     with pytest.raises(ToolError, match="could not run demo"):
         tools.execute([os.devnull], name="demo", cwd=tmp_path)
+
+
+def test_an_interruption_kills_the_programs_of_workers(tmp_path):
+    reading, writing = os.pipe()
+    endless = [
+        sys.executable,
+        "-c",
+        f"import os, signal; os.write({writing}, b'.'); signal.pause()",
+    ]
+    with pytest.raises(KeyboardInterrupt), workers(1) as pool:
+        for _ in range(2):
+            pool.submit(tools.execute, endless, name="endless", cwd=tmp_path, pass_fds=[writing])
+        os.read(reading, 1)
+        raise KeyboardInterrupt
+    os.close(writing)
+    with os.fdopen(reading) as pipe:
+        assert pipe.read() == ""
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -6,7 +6,7 @@ import serial
 
 from support import reference
 from support.faults import flip_weight
-from support.networks import make_network, random_samples
+from support.networks import make_network
 from xnorforge.boards import BoardDesign, connect, generate_for_board
 from xnorforge.boards.protocol import INFER
 from xnorforge.model import InputError

@@ -32,7 +32,7 @@ def test_a_good_core_passes_with_its_own_accuracy_and_timing(design, raw, sim):
 
 def test_long_runs_are_shared_among_processes_in_order(design, raw, monkeypatch):
     monkeypatch.setattr("xnorforge.sim.effort.SHARD_SECONDS", 1e-9)
-    monkeypatch.setattr("xnorforge.sim.core_level.usable_cores", lambda: 3)
+    monkeypatch.setattr("xnorforge.sim.core_level.cores", lambda: 3)
     monkeypatch.setattr("xnorforge.sim.compare._CHUNK_ELEMENTS", 500)
     classes = np.asarray(reference.run(design.network, raw).classes)
     result = verify(design, (raw, classes))
