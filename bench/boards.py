@@ -11,9 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from xnorforge.boards import build, generate_for_board
+import numpy as np
+
+from xnorforge.boards import BoardDesign, Driver, build, generate_for_board
 from xnorforge.model import Network, golden, samples_for
 from xnorforge.sim import verify
+from xnorforge.sim.serial_port import compile_board, simulated_port
 
 from ._networks import TOPOLOGIES, make_network
 from ._shared import outside_data, print_header, print_row
@@ -31,6 +34,7 @@ CASES = {
     "tfc-20k": ("tfc", "tang-nano-20k", {"fps": 500_000}),
     "tfc-arty": ("tfc", "arty-a7-35t", {"fps": 1_000_000}),
 }
+LINK_CASE, LINK_IMAGES = "tfc-icebreaker", 300  # also timed through the driver
 COLUMNS = (
     "Board",
     "Network",
@@ -48,6 +52,18 @@ COLUMNS = (
 def cpu_seconds() -> float:
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def link_rate(folder: Path, images: np.ndarray) -> float:
+    """Frames a second of simulated time, from the driver's first byte to its last answer."""
+    design = BoardDesign.open(folder)
+    clocks = round(len(images) * design.clock_hz / design.link.frames_per_second)
+    with simulated_port(design, compile_board(design, "verilator", clocks)) as port:
+        driver = Driver(design, port)
+        driver.check()
+        started = port.clock
+        driver.infer(images)
+        return len(images) * design.clock_hz / (port.clock - started)
 
 
 def run_case(case: str, nets: Path, folder: Path, limit: int) -> None:
@@ -68,6 +84,10 @@ def run_case(case: str, nets: Path, folder: Path, limit: int) -> None:
     print(f"{case}: built in {cpu_seconds() - started:.0f} CPU-s", file=sys.stderr)
     checked = verify(folder, data, level="board", limit=limit)
     checked.require_pass()
+    if case == LINK_CASE and data is not None:
+        rate, line = link_rate(folder, data.x[:LINK_IMAGES]), built.baud / 10
+        share = rate * BoardDesign.open(folder).link.input_bytes / line
+        print(f"{case}: {rate:,.0f} frames/s simulated, {share:.1%} of the line", file=sys.stderr)
     fmax = f"{built.fmax_mhz:.1f}" if built.fmax_mhz else "not timed"
     print_row(
         [

@@ -3,11 +3,12 @@
 import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from ..hdl import tools
 from ..hdl.design import Design
-from ..hdl.synthesis import Synthesis, synthesize_design
+from ..hdl.synthesis import Synthesis, build_folder, synthesize_design
 from ..model.errors import CheckError, InputError
 from ..model.files import write_atomically
 from . import bitstream
@@ -36,10 +37,11 @@ def build(
     bitstream.
     """
     say = on_step or (lambda message: None)
-    root = Design.open(folder).folder
+    opened = Design.open(folder)
+    root, work = opened.folder, build_folder(opened)
     with tools.lock(root / RESULT):
         board = BoardDesign.find(root)
-        for stale in (root / RESULT, *(root / "build").glob("bitstream.*")):
+        for stale in (root / RESULT, *work.glob("bitstream.*")):
             stale.unlink(missing_ok=True)
         if board is not None and board.board.family in bitstream.SUFFIXES:
             return _build_bitstream(board, say)
@@ -63,16 +65,16 @@ def _build_bitstream(design: BoardDesign, say: Callable[[str], None]) -> BuildRe
         placement = bitstream.place_and_route(design, seed)
         if (problem := _problem(design, placement)) is None:
             break
-        remedy = _remedy(design, placement) if len(changes) + 1 < MAX_ATTEMPTS else None
-        # Luck can close a small gap in timing, but cannot make room.
-        near_miss = (placement.fmax_mhz or 0) > NEAR_MISS * design.pll.mhz
-        if remedy is None and near_miss and seed < MAX_SEEDS and not _too_large(design, placement):
-            seed, remedy = seed + 1, (design, "trying another placement")
+        if BoardDesign.open(design).fingerprint() != fingerprint:
+            raise CheckError(f"{design.folder} changed while it was built; build it again")
+        may_retry = len(changes) + 1 < MAX_ATTEMPTS
+        remedy = _remedy(design, placement, seed) if may_retry else None
         if remedy is None:
             raise CheckError(
                 f"{problem}. Generate it again with a lower rate or clock, or for a larger board. "
                 f"nextpnr's log is {placement.log}"
             )
+        seed += remedy[0] is design
         design = remedy[0]
         changes.append(f"{problem}; {remedy[1]}")
         say(f"Backing off: {changes[-1]}")
@@ -106,14 +108,19 @@ def _problem(design: BoardDesign, placement: Placement) -> str | None:
     return None
 
 
-def _remedy(design: BoardDesign, placement: Placement) -> Remedy | None:
+def _remedy(design: BoardDesign, placement: Placement, seed: int) -> Remedy | None:
     """Write the next design to try, if the user's request leaves one."""
-    try:
-        if placement.fmax_mhz is None or _too_large(design, placement):
+    fmax = None if _too_large(design, placement) else placement.fmax_mhz
+    # These fail if nothing smaller fits, or the PLL or the baud rate goes no lower.
+    with suppress(InputError):
+        if fmax is None:
             return _smaller(design, placement.area)
-        return _slower_clock(design, placement.fmax_mhz)
-    except InputError:  # nothing smaller fits, or the PLL or the baud rate goes no lower
-        return None
+        if design.request.clock_mhz is None:
+            return _slower_clock(design, fmax)
+    # Luck can close a small gap in timing, but cannot make room.
+    if fmax is not None and fmax > NEAR_MISS * design.pll.mhz and seed < MAX_SEEDS:
+        return design, "trying another placement"
+    return None
 
 
 def _smaller(design: BoardDesign, placed: Synthesis) -> Remedy:
@@ -130,10 +137,8 @@ def _smaller(design: BoardDesign, placed: Synthesis) -> Remedy:
     return smaller, f"trying a core of {plan.core.clocks_per_frame:,} clocks a frame"
 
 
-def _slower_clock(design: BoardDesign, fmax_mhz: float) -> Remedy | None:
+def _slower_clock(design: BoardDesign, fmax_mhz: float) -> Remedy:
     board, request, network = design.board, design.request, design.design.network
-    if request.clock_mhz is not None:
-        return None
     least_mhz = (request.fps or 0) * design.design.clocks_per_frame / 1e6
     for margin in (CLOCK_MARGIN, 1):
         pll = solve_pll(board.fpga, board.oscillator_mhz, fmax_mhz * margin)

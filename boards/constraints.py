@@ -36,12 +36,11 @@ def pin_constraints(board: Board, pins: Mapping[str, str]) -> str:
 
 
 def vivado_script(board: Board, top: str, sources: Sequence[str], constraints: str) -> str:
-    """Tcl that writes `build/vivado.bit`, or fails if timing is missed. Paths are the folder's."""
+    """Tcl that writes `board/vivado.bit`, or fails if timing is missed. Paths are the folder's."""
     lines = [
         "# Run as: vivado -mode batch -source board/vivado.tcl",
         "cd [file dirname [file dirname [file normalize [info script]]]]",
-        "file mkdir build",
-        "file delete build/vivado.bit",
+        "file delete board/vivado.bit",
         *(f"read_verilog {{{source}}}" for source in sources),
         f"read_xdc {constraints}",
         f"synth_design -top {top} -part {board.fpga.device}{board.package}-{board.speed}",
@@ -49,13 +48,13 @@ def vivado_script(board: Board, top: str, sources: Sequence[str], constraints: s
         "place_design",
         "phys_opt_design",
         "route_design",
-        "report_utilization -file build/vivado_area.txt",
-        "report_timing_summary -file build/vivado_timing.txt",
+        "report_utilization -file board/vivado_area.txt",
+        "report_timing_summary -file board/vivado_timing.txt",
         "foreach check {-setup -hold} {",
         "    if {[get_property SLACK [get_timing_paths $check]] < 0} {",
         '        error "timing is not met; generate again with a lower --clock-mhz"',
         "    }",
         "}",
-        "write_bitstream build/vivado.bit",
+        "write_bitstream board/vivado.bit",
     ]
     return "\n".join(lines) + "\n"

@@ -21,8 +21,8 @@ from .protocol import LinkFormat
 # The share of a chip that a design chosen for speed takes. Fuller ones route badly.
 FILL = {"ice40": 0.85, "ecp5": 0.65, "gowin": 0.6, "xc7": 0.7}
 # Link and reset with one-byte ports and one ticket, as placed.
-_LINK_LUTS = {"ice40": 380, "ecp5": 330, "gowin": 420, "xc7": 170}
-_LINK_FFS = 240
+_LINK_LUTS = {"ice40": 380, "ecp5": 450, "gowin": 440, "xc7": 205}
+_LINK_FFS = 255
 _LOADER = Area(luts=105, ffs=90)
 _SLOWER_BAUDS = (1_000_000, 115_200)
 
@@ -180,7 +180,8 @@ def _fit_within(
         for_core = request.for_core(
             family=board.family,
             clocks=clocks,
-            clock_mhz=pll.mhz,
+            # After a miss, a core with more logic between its registers would only miss again.
+            clock_mhz=request.clock_mhz or board.fpga.clock_mhz,
             max_luts=max(int(luts), 1),
             max_brams=max(brams, 0),
             sprams=board.sprams,

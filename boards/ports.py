@@ -25,7 +25,9 @@ def find_port(board: Board, ports: Iterable[Any] | None = None) -> str:
     require(board.usb, f"the definition of {board.name} has no `usb`; name the port with --port")
     identity = tuple(int(part, 16) for part in board.usb.split(":"))
     ports = list(list_ports.comports() if ports is None else ports)
-    bridges = sorted((p for p in ports if (p.vid, p.pid) == identity), key=lambda p: p.device)
+    bridges = sorted(
+        (p for p in ports if (p.vid, p.pid) == identity), key=lambda p: (len(p.device), p.device)
+    )
     # A location such as 1-2:1.1 ends in the interface. Where there is none, the interfaces of one
     # bridge are told apart by the order of their names.
     if all(":" in (port.location or "") for port in bridges):

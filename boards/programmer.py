@@ -12,7 +12,7 @@ from .board_design import VIVADO_SCRIPT, BoardDesign
 from .results import last_build
 
 PROGRAM = "openFPGALoader"
-VIVADO_BITSTREAM = "build/vivado.bit"
+VIVADO_BITSTREAM = "board/vivado.bit"
 
 
 def find_programmer(design: BoardDesign) -> list[str]:

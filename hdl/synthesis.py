@@ -5,20 +5,19 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..model.checks import require
 from ..model.errors import ToolError
 from ..model.files import write_atomically
 from . import netlist, tools
-
-if TYPE_CHECKING:
-    from .design import Design
+from .design import Design
 
 NETLIST_JSON = "netlist.json"
 NETLIST_VERILOG = "netlist.v"
+_OURS = ".xnorforge"
 
 
 @dataclass(frozen=True)
@@ -96,20 +95,35 @@ class Synthesis:
     netlist: Path
 
 
-def synthesize_design(design: "Design") -> Synthesis:
+def build_folder(design: Design) -> Path:
+    """The folder for a design's netlists and bitstream, refused if it holds a user's own files."""
+    folder = design.folder / "build"
+    folder.mkdir(exist_ok=True)
+    names = {path.name for path in folder.iterdir()}
+    require(
+        not names or _OURS in names,
+        f"{folder} was not written by xnorforge; move it, or generate into another folder",
+    )
+    (folder / _OURS).touch()
+    return folder
+
+
+def synthesize_design(design: Design) -> Synthesis:
     """Synthesise a core in its folder's `build/core`, unless that holds this very Verilog's."""
-    folder = design.folder / "build" / "core"
+    folder = build_folder(design) / "core"
     record = folder / "synthesis.json"
-    key = f"{design.fingerprint()} yosys {tools.require('yosys').version}"
-    if record.exists() and (folder / NETLIST_VERILOG).exists():
-        stored = json.loads(record.read_text())
-        if stored.pop("key") == key:
-            return Synthesis(**stored | {"netlist": folder / NETLIST_VERILOG})
-    record.unlink(missing_ok=True)
     family = design.manifest.family
     family = GENERIC_COUNTED_AS if family == "generic" else family
-    result = synthesize(design.sources, design.manifest.top, family, folder)
-    write_atomically(record, json.dumps(asdict(result) | {"key": key, "netlist": None}, indent=2))
+    with tools.lock(folder):
+        key = f"{design.fingerprint()} yosys {tools.require('yosys').version}"
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            stored = json.loads(record.read_bytes())
+            if stored.pop("key") == key and (folder / NETLIST_VERILOG).exists():
+                return Synthesis(**stored | {"netlist": folder / NETLIST_VERILOG})
+        record.unlink(missing_ok=True)
+        result = synthesize(design.sources, design.manifest.top, family, folder)
+        stored = asdict(result) | {"key": key, "netlist": None}
+        write_atomically(record, json.dumps(stored, indent=1))
     return result
 
 

@@ -172,6 +172,15 @@ def test_generating_again_leaves_nothing_of_the_earlier_board(tmp_path, placer):
         BoardDesign.open(tmp_path)
 
 
+def test_a_users_own_build_folder_is_left_alone(tmp_path):
+    theirs = tmp_path / "build" / "bitstream.bin"
+    theirs.parent.mkdir()
+    theirs.write_text("mine")
+    with pytest.raises(InputError, match="build was not written by xnorforge"):
+        build(generate_for_board(NETWORK, tmp_path, "icebreaker", clocks=50))
+    assert theirs.read_text() == "mine"
+
+
 def test_edited_settings_are_refused(tmp_path):
     generate_for_board(NETWORK, tmp_path, "icebreaker", clocks=50)
     path = tmp_path / "board" / "board.json"
