@@ -11,6 +11,7 @@ import typer
 
 from .options import Data, Label
 from .output import Json, console, note, percent, say, show_result, show_table
+from .pruning import FanIn, UnrolledFamily, UnrolledLuts, choose_fan_in
 
 if TYPE_CHECKING:
     from ..model.training import Progress, TrainResult
@@ -29,6 +30,7 @@ def rows(result: "TrainResult") -> list[tuple[str, object]]:
     baseline = percent(result.baseline_accuracy)
     return [
         ("Network", f"layers {result.layers}, input {result.input}"),
+        ("Pruned to", result.fan_in and f"{result.fan_in} weights a neuron, layer by layer"),
         ("Size", f"{result.weights:,} weights in {result.weight_bytes:,} bytes"),
         ("Training", f"{result.method}, {result.epochs} epochs{kept}, {result.seconds:.0f} s"),
         ("Accuracy", f"{percent(result.accuracy)} on {result.samples:,} test samples"),
@@ -120,6 +122,9 @@ def command(
     weight_bits: Annotated[
         int, typer.Option(metavar="B", help="Bits of the first layer's weights, up to 8.")
     ] = 1,
+    fan_in: FanIn = None,
+    max_luts: UnrolledLuts = None,
+    family: UnrolledFamily = None,
     votes: Annotated[
         bool, typer.Option("--votes", help="End in bits, not scores: one a class, or one for two.")
     ] = False,
@@ -153,6 +158,7 @@ def command(
     from ..model import CheckError, load_data
 
     _check_output(output, [data, test, None if init is None or init.suffix == ".bnn" else init])
+    budget = choose_fan_in(fan_in, max_luts, family)
     loaded = load_data(
         data, label=label, drop=drop or (), test=test, test_fraction=test_fraction, seed=seed
     )
@@ -171,6 +177,7 @@ def command(
                 method=method,
                 input=coding,
                 weight_bits=weight_bits,
+                fan_in=budget,
                 votes=votes,
                 augment=augment,
                 init=init,

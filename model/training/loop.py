@@ -17,6 +17,7 @@ from .augment import Augmentation
 from .batches import Batches
 from .method import Method
 from .modules import BatchNormSign
+from .pacing import Pace
 
 _OTHER_RATE = 0.03  # for batch norm and the scores
 _LABEL_SMOOTHING = 0.1
@@ -56,6 +57,7 @@ class Schedule:
     augmentation: Augmentation
     votes: bool  # each class's sum must have the right sign, not just the right rank
     bfloat16: bool
+    deadline: float | None = None  # by `time.perf_counter`
 
 
 @torch.no_grad()
@@ -90,7 +92,7 @@ class Run:
         self.optimiser = torch.optim.Adam(
             [{"params": weights}, {"params": others}], betas=(0.9, 0.99), fused=True
         )
-        self.step = 0
+        self.step, self.pace = 0, Pace(method.steps, schedule.deadline)
         self.history: list[Epoch] = []
         self.best: dict[str, Tensor] = {}
 
@@ -102,19 +104,26 @@ class Run:
         number = len(self.history) + 1
         random = np.random.default_rng([schedule.seed, number])
         totals = torch.zeros(2, device=self.batches.device)
+        seen = 0
         self.model.train()
         shuffled = self.batches.shuffled(schedule.batch_size, random, schedule.augmentation)
         for x, y in shuffled:
             totals += self._update(self.step, x, y)
-            self.step += 1
+            self.step, seen = self.pace.after(self.step), seen + len(y)
             tick(self.progress())
-        self._make_binary(random, last=number == schedule.epochs)
+            if self.over:
+                break
+        self._make_binary(random, last=self.over)
         accuracy = validate(self.binary)
         if accuracy is not None and accuracy >= self._best_accuracy():
             self.best = copy.deepcopy(self.binary.state_dict())
-        loss, right = (totals / len(self.batches.rows)).tolist()
+        loss, right = (totals / seen).tolist()
         seconds = time.perf_counter() - started
         self.history.append(Epoch(number, loss, right, accuracy, seconds, self.method.figures()))
+
+    @property
+    def over(self) -> bool:
+        return self.step >= self.method.steps
 
     def progress(self, finished: bool = False) -> Progress:
         last = self.history[-1] if self.history else None
@@ -176,6 +185,7 @@ class Run:
             "model": self.model.state_dict(),
             "binary": self.binary.state_dict(),
             "best": self.best,
+            "step": self.step,
             "optimiser": self.optimiser.state_dict(),
             "method": self.method.state_dict(),
             "history": [asdict(epoch) for epoch in self.history],
@@ -188,4 +198,4 @@ class Run:
         self.method.load_state_dict(state["method"])
         self.best = state["best"]
         self.history = [Epoch(**epoch) for epoch in state["history"]]
-        self.step = len(self.history) * self.batches.count(self.schedule.batch_size)
+        self.step = state["step"]

@@ -38,7 +38,10 @@ class BinaryLayer(nn.Module):
 
     A latent 0.0 or -0.0 is +1. With `bits = B > 1`, a weight is `round(w * (2**(B-1) - 1))`. A
     training method may set `relaxation`, which then stands in for that rounding in train mode.
+    Where a `mask` of the weights' shape is 0, they are pruned.
     """
+
+    mask: Tensor | None
 
     def __init__(self, shape: Sequence[int], bits: int) -> None:
         super().__init__()
@@ -50,12 +53,15 @@ class BinaryLayer(nn.Module):
         self.relaxation: Relaxation | None = None
         spread = 0.1 if bits == 1 else 0.7
         self.weight = nn.Parameter(torch.empty(*shape).uniform_(-spread, spread))
+        self.register_buffer("mask", None)
 
     def integer_weights(self) -> Tensor:
         latent = self.weight.detach()
         if self.bits == 1:
-            return sign(latent)
-        return latent.clamp(-1, 1).mul_(self.greatest).round_()
+            weights = sign(latent)
+        else:
+            weights = latent.clamp(-1, 1).mul_(self.greatest).round_()
+        return weights if self.mask is None else weights.mul_(self.mask)
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:

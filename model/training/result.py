@@ -31,6 +31,7 @@ class TrainResult:
     method: str
     layers: str
     input: str
+    fan_in: str | None  # the weights kept by a neuron of each layer, if pruned
     weights: int
     weight_bytes: int
     epochs: int

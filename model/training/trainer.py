@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ from .layer_spec import parse_layers
 from .loop import Progress, Run, Schedule
 from .method import Method
 from .modules import Sign
+from .pruning import FanIn, Pruned, parse_fan_in
 from .result import TrainResult, count_mismatches, recall
 from .start import Init, Start
 from .tp_admm import TpAdmm
@@ -52,6 +54,7 @@ class _Settings:
     layers: str
     input: str
     weight_bits: int
+    fan_in: str | None
     votes: bool
     augment: str
     init: str | None
@@ -68,10 +71,12 @@ def train(
     method: str | type[Method] = "ste",
     input: str = "auto",
     weight_bits: int = 1,
+    fan_in: FanIn | None = None,
     votes: bool = False,
     augment: str = "",
     init: Init | None = None,
     epochs: int | None = None,
+    seconds: float | None = None,
     batch_size: int | None = None,
     rate: float | None = None,
     seed: int = 0,
@@ -86,11 +91,14 @@ def train(
 
     The options are those of `xnorforge train`; `method` may also be a subclass of `Method`. With
     `checkpoint`, the state is saved there after each epoch, and `resume` goes on from it. The
-    caller deletes that file once the network is safe.
+    caller deletes that file once the network is safe. A run that would take more than `seconds`
+    hurries through its schedule, in fewer epochs.
     """
     started = time.perf_counter()
     _check_options(epochs, batch_size, rate, seed, resume and checkpoint is None)
     kind, place = _method_class(method), choose_device(device)
+    require(fan_in is None or kind is Method, "--fan-in and --max-luts need --method ste")
+    require(seconds is None or kind is not TpAdmm, "tp-admm cannot keep to a time limit")
     data = data if isinstance(data, Data) else load_data(data)
     raw, labels, test_labels = data.train.x, data.train.y, data.test.y
     if labels is None or test_labels is None or len(data.class_names) < 2:
@@ -110,11 +118,14 @@ def train(
     specs = parse_layers(layers, coding.shape, 1 if votes and classes == 2 else classes)
     batch_size = batch_size or default_batch_size(len(rows), specs)
     require_memory(specs, min(batch_size, len(rows)))
+    fan_in = fan_in(coding, specs, weight_bits) if callable(fan_in) else fan_in
+    fan_ins = None if fan_in is None else parse_fan_in(str(fan_in), specs)
     settings = _Settings(
         method=method if isinstance(method, str) else method.__name__,
         layers=layers,
         input=describe_coding(coding),
         weight_bits=weight_bits,
+        fan_in=None if fan_ins is None else ",".join(map(str, fan_ins)),
         votes=votes,
         augment=augment,
         init=None if start is None else start.digest,
@@ -144,8 +155,9 @@ def train(
     to_network(model, coding)  # refuses a network past the limits before any time is spent on it
     batches = Batches(raw, labels, rows, coding, place)
     steps = settings.epochs * batches.count(batch_size)
+    make = kind if fan_ins is None else partial(Pruned, fan_ins=fan_ins)
     run = Run(
-        kind(model.to(place), steps=steps, initialised=start is not None),
+        make(model.to(place), steps=steps, initialised=start is not None),
         batches,
         Schedule(
             settings.epochs,
@@ -156,13 +168,14 @@ def train(
             votes,
             # bfloat16 holds whole numbers only up to 256.
             bfloat16=has_fast_bfloat16(place) and coding.levels.bits <= 8,
+            deadline=None if seconds is None else started + seconds,
         ),
     )
     path = None if checkpoint is None else Path(checkpoint)
     identity = asdict(settings) | {"data": None if path is None else _digest(raw, labels)}
     if path is not None:
         _open_checkpoint(run, path, identity, resume, on_note)
-    while len(run.history) < settings.epochs:
+    while not run.over:
         run.train_epoch(validate, on_progress)
         if path is not None:
             save_checkpoint(path, identity, run.state_dict())
@@ -184,9 +197,10 @@ def train(
         method=settings.method,
         layers=layers,
         input=settings.input,
+        fan_in=settings.fan_in,
         weights=network.weight_count,
         weight_bytes=_weight_bytes(network),
-        epochs=settings.epochs,
+        epochs=len(run.history),
         chosen_epoch=epoch.epoch,
         device=str(place),
         seconds=time.perf_counter() - started,

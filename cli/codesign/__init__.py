@@ -1,0 +1,1 @@
+"""Letting the hardware's cost shape the network: LUT budgets, and the search behind `fit`."""
