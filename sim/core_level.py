@@ -64,8 +64,8 @@ class CoreLevel:
         runs = [run for job in jobs for run in job]
         on_step(f"{'Synthesising and compiling' if self.netlist else 'Compiling'} the core")
         command = self._compile(runs)
-        frames = sum(len(run.inputs) for run in runs)
-        on_step(f"Simulating {frames:,} frames{effort.warning(frames * cost / shards)}")
+        wait = effort.warning(sum(len(run.inputs) for run in runs) * cost / shards)
+        on_step(f"Simulating {len(inputs):,} inputs, then stalls and resets{wait}")
         return self._check_jobs(command, jobs, stimulus.origins)
 
     def replay(self, runs: list[Run], waves: Path) -> Findings:

@@ -27,7 +27,7 @@ _CHUNK_ELEMENTS = 1 << 23
 
 @dataclass(frozen=True)
 class Directed:
-    """The inputs, the most telling first, and how many neurons of each layer they hold on edge."""
+    """The inputs, and how many neurons of each layer they hold on edge."""
 
     inputs: Inputs
     on_edge: dict[int, int]
@@ -54,34 +54,44 @@ def directed_inputs(
     if data is not None:
         pool = np.concatenate([pool, search.rng.permutation(data[:: -(-len(data) // len(pool))])])
     excess, hits = search.measure(pool)
-    for _ in range(_PASSES):
+    # With room to spare, every neuron gets a pair of its own, and keeps it.
+    reserved = np.arange(len(pool), len(pool) + 2 * excess.shape[1])
+    reserved = reserved[: len(reserved) * (2 * len(reserved) <= count)]
+    for attempt in range(_PASSES):
         rarest = hits.sum(0).min(0)
         order = np.argsort(rarest + search.rng.random(len(rarest)))
-        needy = order[rarest[order] < _ENOUGH_HITS][: -(-count // 2)]
+        everyone = attempt == 0 and len(reserved) > 0
+        needy = order[(rarest[order] < _ENOUGH_HITS) | everyone][: -(-count // 2)]
         if not len(needy):
             break
         pairs = search.straddle(needy, pool, excess[:, needy])
         pair_excess, pair_hits = search.measure(pairs)
         pool, excess = np.concatenate([pool, pairs]), np.concatenate([excess, pair_excess])
         hits = np.concatenate([hits, pair_hits])
-    chosen = _most_telling(hits.reshape(len(pool), -1), count)
+    if frame.raw:
+        reserved = np.concatenate([reserved, np.arange(2, count // 2, 2)])
+    chosen = _most_telling(hits.reshape(len(pool), -1), count, reserved)
     both_sides = hits[chosen].any(0).all(0)
     ends = np.cumsum([layer.neurons for layer in search.layers.values()])
     by_layer = zip(search.layers, np.split(both_sides, ends), strict=False)
     return Directed(pool[chosen], {index: int(part.sum()) for index, part in by_layer})
 
 
-def _most_telling(hits: NDArray[np.uint8], count: int) -> NDArray[np.intp]:
+def _most_telling(
+    hits: NDArray[np.uint8], count: int, reserved: NDArray[np.intp]
+) -> NDArray[np.intp]:
     """Greedily, `count` rows of `[input, edge]` hits. Each hit halves the worth of its edge.
 
-    Once there is room, the two extreme inputs come too: they fill the counters to the brim.
+    After the first few come the `reserved` rows, and the two extreme inputs, which fill the
+    counters to the brim.
     """
     reached = np.minimum(hits, 1).astype(np.float32)
     worth = np.ones(hits.shape[1], np.float32)
     chosen = np.zeros(0, np.intp)
     while len(chosen) < count:
         gain = reached @ worth
-        gain[:2] = np.inf if len(chosen) >= 4 else gain[:2]
+        if len(chosen) >= 4:
+            gain[:2] = gain[reserved] = np.inf
         gain[chosen] = -1
         best = np.argsort(-gain, kind="stable")[: min(1 + len(chosen) // 16, count - len(chosen))]
         worth *= np.exp2(-np.minimum(hits[best].sum(0, np.float32), 4))
@@ -104,7 +114,10 @@ class _Search:
         self.dtype = np.min_scalar_type(-self.high - 1)
 
     def random_inputs(self, count: int) -> Inputs:
-        """The lowest input, the highest, then noise of every grain, brightness and contrast."""
+        """The lowest input, the highest, then noise of every grain, brightness and contrast.
+
+        For a core that codes its input, the even ones from 2 on lie at the steps of that coding.
+        """
         coding, rng = self.network.coding, self.rng
         height, width, channels = coding.raw_shape if self.frame.raw else coding.shape
         noise = rng.random((count, height, width, channels), np.float32)
@@ -126,7 +139,8 @@ class _Search:
         for source in np.unique(coding.sources):
             steps = np.ceil(coding.thresholds[coding.sources == source]).ravel()
             near = np.clip([steps, steps - 1], self.low, self.high).ravel()
-            pixels[..., source] = self.rng.choice(near, pixels.shape[:2])
+            rounds = np.tile(near, (pixels[..., 0].size // len(near) + 1, 1))
+            pixels[..., source] = np.resize(self.rng.permuted(rounds, axis=1), pixels.shape[:2])
 
     def measure(self, inputs: Inputs) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
         """Each `[input, neuron]` excess, and `[input, side, neuron]` positions that are on edge."""

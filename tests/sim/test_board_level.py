@@ -1,5 +1,7 @@
+import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 import serial
@@ -9,7 +11,7 @@ from support.faults import flip_weight
 from support.networks import make_network
 from xnorforge.boards import BoardDesign, connect, generate_for_board
 from xnorforge.boards.protocol import INFER
-from xnorforge.model import InputError
+from xnorforge.model import InputError, load_data
 from xnorforge.sim import is_verified, replay, verify, virtual_board
 
 
@@ -87,6 +89,17 @@ def test_the_virtual_board_serves_one_host_after_another(board, raw):
             assert driver.measure() == board.design.clocks_per_frame
     assert (classes == reference.run(board.design.network, raw[:20]).classes).all()
     assert driver.resent == 0
+
+
+def test_the_examples_in_the_docs(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "verify.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    network = make_network((8, 8, 1), [4, 10], seed=1, input_bits=5)
+    generate_for_board(network, "out", "icebreaker", clocks=64)
+    for example in re.findall(r"(?s)```python\n(.*?)```", page):
+        exec(example, {})
+    expected = reference.run(network, load_data("digits").test.x[:10]).classes
+    assert capsys.readouterr().out == f"{expected}\n"
 
 
 def test_fault_rates_are_fractions(board):
