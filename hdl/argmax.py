@@ -78,7 +78,8 @@ class Argmax(wiring.Component):
                 beaten = Const(0)
                 if rival:
                     beaten = wire(m, rival[0][0] > score, "beaten")
-                    score, lane = Mux(beaten, rival[0][0], score), Mux(beaten, rival[0][1], lane)
+                    score = Mux(beaten, rival[0][0], score)
+                    lane = Mux(beaten, rival[0][1], lane) if len(lane) else lane
                 winners.append((delay(m, score, 1, "best"), delay(m, Cat(lane, beaten), 1, "lane")))
             players = winners
         return players[0]

@@ -3,14 +3,22 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
-from numpy.typing import NDArray
 
 from .families import Area, Fabric
-from .parts import Cycle, delay, flag_line, index_bits, pick, select, select_area, select_clocks
+from .parts import (
+    Cycle,
+    delay,
+    flag_line,
+    gather,
+    index_bits,
+    pick,
+    select,
+    select_area,
+    select_clocks,
+)
 from .storage import Storage, choose_ram
 from .streams import Regroup, link
 
@@ -93,13 +101,6 @@ def _word_ends(m: Module, name: str, line: int, word: int, step: Value) -> tuple
     short = in_line.last if line % word else Const(0)
     in_word = Cycle(m, word, step, f"{name}_in_word", restart=(short, 0))
     return in_word.value, in_word.last | short, in_line.last
-
-
-def _gather(word: Value, places: NDArray[np.int64]) -> Value:
-    """The bits of `word` at `places`, where -1 gives zero."""
-    follows = np.where(places[:-1] < 0, places[1:] < 0, places[1:] == places[:-1] + 1)
-    runs = np.split(places, np.flatnonzero(~follows) + 1)
-    return Cat(Const(0, len(r)) if r[0] < 0 else word[int(r[0]) : int(r[-1]) + 1] for r in runs)
 
 
 class Buffer(wiring.Component):
@@ -198,7 +199,7 @@ class Buffer(wiring.Component):
                 reader.addr.eq(address),
             ]
             stored = reader.data
-        slices = [_gather(stored, places) for places in regroup.wiring()]
+        slices = [gather(stored, places) for places in regroup.wiring()]
         if plan.immediate:
             m.d.comb += self.data.eq(pick(slices, index)[0])
         else:

@@ -14,8 +14,7 @@ from ..model.coding import InputCoding, Levels
 from ..model.errors import InputError
 from .families import Area, Fabric
 from .parts import delay
-from .roms import field_bits, read_rom
-from .storage import Storage, choose_rom
+from .roms import Rom, field_bits
 from .streams import Stream
 from .walks import Issue
 
@@ -90,32 +89,38 @@ class Coder:
         return shift if shift >= 0 and (self._thresholds == even << shift).all() else None
 
     @cached_property
-    def _roms(self) -> list[Storage]:
-        """For each bit of the level, the thresholds that the bits above it leave to choose from."""
-        searched = range(self.coding.levels.bits if self._shift is None else 0)
-        return [choose_rom(self._raw.bits + 1, 1 << bit, self.fabric) for bit in searched]
+    def _roms(self) -> list[list[Rom]]:
+        """`[bit of the level, channel]`: the thresholds that the higher bits leave to choose from."""
+        searched = reversed(range(self.coding.levels.bits if self._shift is None else 0))
+        left = [self._thresholds[:, (1 << bit) - 1 :: 2 << bit, None] for bit in searched]
+        return [
+            [Rom(field_bits(x, self._raw.bits + 1), self.fabric) for x in each] for each in left
+        ]
+
+    @cached_property
+    def _waits(self) -> list[int]:
+        return [max(rom.storage.latency for rom in roms) for roms in self._roms]
 
     def latency(self, arrival: int) -> int:
-        return arrival + sum(rom.latency + 1 for rom in self._roms)
+        return arrival + sum(wait + 1 for wait in self._waits)
 
     @property
     def area(self) -> Area:
         family, bits = self.fabric.family, self._raw.bits
-        area = sum((rom.area + family.area(bits, 1) for rom in self._roms), Area())
-        area += family.area(loose=(bits + len(self._roms) / 2) * max(self.latency(0) - 1, 0))
-        return area * int(np.prod(self._tile))
+        each = (rom.storage.area + family.area(bits, 1) for roms in self._roms for rom in roms)
+        held = (bits + len(self._roms) / 2) * max(self.latency(0) - 1, 0) * self._tile[2]
+        return sum(each, family.area(loose=held)) * (self.tile[0] * self.tile[1])
 
-    def _level(self, m: Module, name: str, sample: Value, steps: NDArray[np.int64]) -> Value:
+    def _level(self, m: Module, name: str, sample: Value, channel: int) -> Value:
         if self._shift is not None:
             return sample[self._shift :]
-        level, bits = Const(0, 0), self.coding.levels.bits
-        for found, rom in enumerate(self._roms):
-            half = 1 << bits - found - 1
-            contents = field_bits(steps[half - 1 :: 2 * half, None], rom.width)
-            threshold = read_rom(m, f"{name}_{found}", rom, contents, level, self.fabric)
-            sample, level = (delay(m, value, rom.latency, name) for value in (sample, level))
+        level = Const(0, 0)
+        for found, (roms, wait) in enumerate(zip(self._roms, self._waits, strict=True)):
+            threshold = roms[channel].read(m, f"{name}_{found}", level)
+            threshold = delay(m, threshold, wait - roms[channel].storage.latency, name)
+            sample, level = (delay(m, value, wait, name) for value in (sample, level))
             level = delay(m, Cat(sample >= threshold, level), 1, name)
-            sample = delay(m, sample, found + 1 < bits, name)
+            sample = delay(m, sample, found + 1 < len(self._roms), name)
         return level
 
     def build(
@@ -126,8 +131,6 @@ class Coder:
             for channel, source in enumerate(self.coding.sources.tolist()):
                 # Inverting the top bit turns two's complement into a level, and back.
                 sample = operand.word_select(source, raw.bits) ^ Const(-raw.low, raw.bits)
-                level = self._level(
-                    m, f"level_{pixel}_{channel}", sample, self._thresholds[channel]
-                )
+                level = self._level(m, f"level_{pixel}_{channel}", sample, channel)
                 results.append(level ^ Const(-levels.low * levels.signed, levels.bits))
         return Cat(results)

@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from .argmax import Argmax
 from .buffer import Buffer
 from .carousel import Carousel, CarouselPlan
-from .parts import Cycle
+from .parts import Cycle, delay, flag_line
 from .pipeline import Plan
 from .stage import Stage
 from .storage import SPRAM
@@ -58,22 +58,22 @@ class Core(wiring.Component):
         frame, sender = self.plan.input, link(self.plan.input.width).create(path=("input",))
         dropping, room = Signal(), sender.room & enabled
         filling = Signal() if frame.beats > 1 else Const(0)
-        beat = Cycle(m, frame.beats, sender.valid, "input_beat")
+        beat = Cycle(m, frame.beats, sender.claim, "input_beat")
         data = self.s_axis_tdata
         if frame.beats > 1:
             used = frame.elements * frame.element_bits % frame.width or frame.width
             data = Mux(filling, 0, Mux(beat.last, data[:used], data))
-            with m.If(sender.valid):
+            with m.If(sender.claim):
                 m.d.sync += filling.eq(~beat.last & (filling | self.s_axis_tlast))
-        with m.If(sender.valid & beat.last):
+        with m.If(sender.claim & beat.last):
             m.d.sync += dropping.eq(~filling & ~self.s_axis_tlast)
         with m.If(dropping & self.s_axis_tvalid & self.s_axis_tlast):
             m.d.sync += dropping.eq(0)
         m.d.comb += [
             self.s_axis_tready.eq(dropping | room & ~filling),
-            sender.valid.eq(room & (filling | self.s_axis_tvalid & ~dropping)),
-            sender.claim.eq(sender.valid),
-            sender.data.eq(data),
+            sender.claim.eq(room & (filling | self.s_axis_tvalid & ~dropping)),
+            sender.valid.eq(flag_line(m, sender.claim, self.plan.input_clocks, "input_valid")[-1]),
+            sender.data.eq(delay(m, data, self.plan.input_clocks, "input_data")),
         ]
         return sender
 

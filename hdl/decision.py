@@ -1,7 +1,7 @@
 """The end of a neuron: its count becomes a bit by a threshold, or a score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from .families import Area, Fabric
 from .neurons import Neurons
 from .parts import Cycle, ceil_div, delay, index_bits
 from .raster import Axis, Raster
-from .roms import field_bits, read_rom
+from .roms import Rom, field_bits
 from .storage import Storage, choose_rom
 
 
@@ -47,6 +47,8 @@ class Decision:
     greatest: int
     fabric: Fabric
     uniform: bool = False  # every neuron has the same offset, so there is no ROM
+    # `[window, neuron]`: the totals on all-zero input. Without them there is only an estimate.
+    at_zero: NDArray[np.int64] | None = field(default=None, compare=False)
 
     @property
     def _groups(self) -> int:
@@ -60,43 +62,74 @@ class Decision:
     def _field_bits(self) -> int:
         return self.neurons.score_bits or (self.greatest + 1).bit_length()
 
+    def _table_contents(self, offsets: NDArray[np.int64]) -> list[NDArray[np.integer]]:
+        """For each lane, its classes' scores for every total."""
+        table, scores = self._table, self.neurons.scores
+        assert table is not None and scores is not None
+        totals = np.arange(1 << self.greatest.bit_length())
+        excess = offsets.reshape(-1, 1) + self.neurons.levels.step * totals
+        # Totals that cannot occur may fall outside the table.
+        places = np.clip(excess - scores.table_start, 0, table.shape[1] - 1)
+        by_lane = in_groups(np.take_along_axis(table, places, 1), self.lanes, 0)
+        return [by_lane[:, lane].reshape(-1, 1) for lane in range(self.lanes)]
+
+    def _offset_contents(self, offsets: NDArray[np.int64]) -> NDArray[np.integer]:
+        """`[address, unit]`: the least total that fires, or what is added to make a score."""
+        if self.neurons.scores is None:
+            offsets = np.clip(-(offsets // self.neurons.levels.step), 0, self.greatest + 1)
+        words = in_groups(offsets, self.lanes, 3).transpose(0, 1, 3, 2, 4)
+        if words.shape[:2] != (1, 1):
+            spare = [(0, (1 << index_bits(size)) - size) for size in words.shape[1:3]]
+            words = np.pad(words, [(0, 0), *spare, (0, 0), (0, 0)], mode="edge")
+        return words.reshape(-1, self.raster.windows * self.lanes)
+
     @cached_property
-    def _rom(self) -> Storage:
-        """Thresholds or offsets for all lanes; with a score table, one lane's part of it."""
-        rows, columns = self.neurons.border_counts(self.raster)
+    def _roms(self) -> list[Rom]:
+        assert self.at_zero is not None
+        offsets = self.neurons.zero_excess(self.raster) - self.neurons.levels.step * self.at_zero
+        has_table = self._table is not None
+        contents = self._table_contents(offsets) if has_table else [self._offset_contents(offsets)]
+        return [Rom(field_bits(values, self._field_bits), self.fabric) for values in contents]
+
+    @cached_property
+    def _storages(self) -> list[Storage]:
+        if self.at_zero is not None:
+            return [rom.storage for rom in self._roms]
         if self._table is not None:
             depth = self._groups << self.greatest.bit_length()
-            return choose_rom(self._field_bits, max(depth, 2), self.fabric)
+            return [choose_rom(self._field_bits, depth, self.fabric)] * self.lanes
+        rows, columns = self.neurons.border_counts(self.raster)
         depth = 1 if self.uniform else self._groups
         if rows * columns > 1:
             depth = rows << index_bits(columns) + index_bits(self._groups)
-        return choose_rom(self.raster.windows * self.lanes * self._field_bits, depth, self.fabric)
+        return [choose_rom(self.raster.windows * self.lanes * self._field_bits, depth, self.fabric)]
 
     @property
     def latency(self) -> int:
-        return 1 if self._table is None else self._rom.latency
+        return 1 if self._table is None else max(storage.latency for storage in self._storages)
 
     @property
     def lead(self) -> int:
         """How many clocks before the totals their offsets must be asked for."""
-        return self._rom.latency if self._table is None else 0
+        return self._storages[0].latency if self._table is None else 0
 
     @cached_property
     def area(self) -> Area:
         family, bits, units = self.fabric.family, self._field_bits, self.raster.windows * self.lanes
-        area = family.counter_area(self._groups) * (self._rom.depth > 1)
+        has_rom = self._storages[0].depth > 1
+        area = sum((s.area for s in self._storages), family.counter_area(self._groups) * has_rom)
         if self._table is not None:
-            return area + self._rom.area * units
+            return area
         if self.neurons.border_counts(self.raster) != (1, 1):
             for axis in (self.raster.rows, self.raster.columns):
                 area += family.counter_area(axis.groups) + family.area(6, 3)
         if self.neurons.scores is not None:
             each = family.area(bits, bits)
-        elif self._rom.depth == 1:
+        elif not has_rom:
             each = family.area(bits + 1 if family.ffs_take_cells else bits / 3, 1)
         else:
             each = family.area(bits + 2 if family.lut_inputs == 4 else bits * 0.8, 1)
-        return area + self._rom.area + each * units
+        return area + each * units
 
     def _address(self, m: Module, step: Value) -> Value:
         group = Cycle(m, self._groups, step, "offset_group")
@@ -108,48 +141,22 @@ class Decision:
         row, _ = _border_case(m, self.raster.rows, rows, step & row_ends, "offset_row")
         return Cat(group.value, column, row)
 
-    def _look_up(
-        self, m: Module, totals: Sequence[Value], offsets: NDArray[np.integer], address: Value
-    ) -> Value:
-        table, scores, bits = self._table, self.neurons.scores, self.greatest.bit_length()
-        assert table is not None and scores is not None
-        excess = offsets.reshape(-1, 1) + self.neurons.levels.step * np.arange(1 << bits)
-        # Totals that cannot occur may fall outside the table.
-        places = np.clip(excess - scores.table_start, 0, table.shape[1] - 1)
-        by_lane = in_groups(np.take_along_axis(table, places, 1), self.lanes, 0)
-        outputs = []
-        for lane, total in enumerate(totals):
-            contents = field_bits(
-                np.resize(by_lane[:, lane], (self._rom.depth, 1)), self._field_bits
-            )
-            index = Cat(Cat(total, Const(0, bits))[:bits], address)
-            outputs.append(read_rom(m, f"scores_{lane}", self._rom, contents, index, self.fabric))
-        return Cat(outputs)
-
-    def build(
-        self, m: Module, totals: Sequence[Value], at_zero: NDArray[np.int64], step: Value
-    ) -> Value:
-        """`totals` go window by window, and are `at_zero[window, neuron]` on all-zero input.
-
-        `step` is high `lead` clocks before each set of totals.
-        """
-        neurons, scale, bits = self.neurons, self.neurons.levels.step, self._field_bits
-        offsets = neurons.zero_excess(self.raster) - scale * at_zero
-        address = self._address(m, step)
+    def build(self, m: Module, totals: Sequence[Value], step: Value) -> Value:
+        """`totals` go window by window. `step` is high `lead` clocks before each set of them."""
+        address, bits = self._address(m, step), self._field_bits
         if self._table is not None:
-            return self._look_up(m, totals, offsets, address)
-        if neurons.scores is None:
-            offsets = np.clip(-(offsets // scale), 0, self.greatest + 1)
-        words = in_groups(offsets, self.lanes, 3).transpose(0, 1, 3, 2, 4)
-        if words.shape[:2] != (1, 1):
-            spare = [(0, (1 << index_bits(size)) - size) for size in words.shape[1:3]]
-            words = np.pad(words, [(0, 0), *spare, (0, 0), (0, 0)], mode="edge")
-        contents = field_bits(words.reshape(-1, len(totals))[: self._rom.depth], bits)
-        word = read_rom(m, "thresholds", self._rom, contents, address, self.fabric)
-        fields = [word.word_select(unit, bits) for unit in range(len(totals))]
-        if neurons.scores is None:
-            results = [total >= field for total, field in zip(totals, fields, strict=True)]
+            width, scores = self.greatest.bit_length(), []
+            for lane, (total, rom) in enumerate(zip(totals, self._roms, strict=True)):
+                score = rom.read(
+                    m, f"scores_{lane}", Cat(Cat(total, Const(0, width))[:width], address)
+                )
+                scores.append(delay(m, score, self.latency - rom.storage.latency, "score"))
+            return Cat(scores)
+        word = self._roms[0].read(m, "thresholds", address)
+        pairs = [(total, word.word_select(unit, bits)) for unit, total in enumerate(totals)]
+        if self.neurons.scores is None:
+            results = [total >= least for total, least in pairs]
         else:
-            shifted = [total.shift_left(scale - 1) for total in totals]
-            results = [(a + b)[:bits] for a, b in zip(shifted, fields, strict=True)]
+            shift = self.neurons.levels.step - 1
+            results = [(total.shift_left(shift) + offset)[:bits] for total, offset in pairs]
         return delay(m, Cat(results), 1, "results")

@@ -43,6 +43,7 @@ class Family:
     block_price: float  # LUTs that one block RAM is worth when no budget says otherwise
     default_mhz: float
     level_ns: float  # one LUT and its routing, on the slowest chip of the family
+    block_mux_bits: int = 256  # Yosys adds this many bits of multiplexer to save a block
     block_levels: int = 1  # the levels of logic that a block RAM's output is late by
     lut_ram: Block | None = None
     shift_luts: bool = False  # a LUT can be a 32-bit shift register
@@ -90,6 +91,7 @@ FAMILIES = {
             80,
             default_mhz=48,
             level_ns=4.6,
+            block_mux_bits=128,
             block_levels=0,
             ffs_take_cells=True,
         ),
@@ -119,6 +121,7 @@ FAMILIES = {
             150,
             default_mhz=200,
             level_ns=1.0,
+            block_mux_bits=514,
             lut_ram=Block(6, 32, 4),
             shift_luts=True,
             dual_luts=True,

@@ -15,7 +15,7 @@ from .families import Area, Fabric
 from .neurons import Neurons
 from .parts import KEPT, Cycle, batches, ceil_div, delay, flag_line, wire
 from .raster import Raster
-from .roms import load_words, read_loaded, read_rom
+from .roms import Rom, load_words, read_loaded
 from .storage import Storage, choose_rom
 from .streams import Stream
 from .sum_logic import Sums
@@ -28,7 +28,8 @@ class Folded:
     """Each result takes `chunks` steps, and each window `groups` results.
 
     A dense layer takes its inputs in the `order` of the stream that brings them, spare lanes and
-    all: only the weights are rearranged. `loaded` puts the weights in RAM instead of a ROM.
+    all: only the weights are rearranged. `loaded` puts the weights in RAM instead of a ROM. Once
+    `settled`, ROMs are sized by their contents, which is too slow to do for every candidate.
     """
 
     neurons: Neurons
@@ -40,6 +41,7 @@ class Folded:
     fabric: Fabric
     order: Stream | None = None
     loaded: Storage | None = None
+    settled: bool = False
 
     @property
     def groups(self) -> int:
@@ -50,12 +52,21 @@ class Folded:
         tile = (self.raster.rows.windows, self.raster.columns.windows, self.lanes)
         return Stream(self.neurons.output_shape, tile, self.neurons.output_bits)
 
+    @property
+    def _spare_inputs(self) -> int:
+        return self.fabric.family.lut_inputs - 1 - self.paired
+
+    @cached_property
+    def _rom(self) -> Rom:
+        return Rom(self._words(), self.fabric, self._spare_inputs)
+
     @cached_property
     def weight_storage(self) -> Storage:
+        if self.settled and not self.loaded:
+            return self._rom.storage
         width = self.lanes * self.inputs * (1 + self.neurons.magnitude_bits)
-        spare_inputs = self.fabric.family.lut_inputs - 1 - self.paired
         return self.loaded or choose_rom(
-            width, self.chunks * self.groups, self.fabric, spare_inputs
+            width, self.chunks * self.groups, self.fabric, self._spare_inputs
         )
 
     @property
@@ -107,7 +118,10 @@ class Folded:
     def _decision(self) -> Decision:
         greatest = self._greatest * (3 if self.paired else 1)
         uniform = self.neurons.is_uniform and not self.paired
-        return Decision(self.neurons, self.raster, self.lanes, greatest, self.fabric, uniform)
+        at_zero = self._totals_at_zero() if self.settled else None
+        return Decision(
+            self.neurons, self.raster, self.lanes, greatest, self.fabric, uniform, at_zero
+        )
 
     def _start(self, arrival: int) -> int:
         """The clock at which inputs and weights meet."""
@@ -190,7 +204,7 @@ class Folded:
         else:
             address = Cycle(m, storage.depth, step, "weight_address").value
             home = m if storage.latency else products
-            word = read_rom(home, "weights", storage, self._words(), address, self.fabric)
+            word = self._rom.read(home, "weights", address)
 
         heaps = []
         for operand in issue.operands:
@@ -216,4 +230,4 @@ class Folded:
             ]
         decision = self._decision
         asked = done[self.latency(issue.clocks) - decision.latency - decision.lead]
-        return decision.build(m, totals, self._totals_at_zero(), asked)
+        return decision.build(m, totals, asked)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from numpy.typing import NDArray
 
 from .families import Area, Fabric
@@ -35,6 +35,13 @@ def words_of(bits: NDArray[np.generic]) -> list[int]:
 
 def constant(bits: NDArray[np.generic]) -> Const:
     return Const(words_of(bits.reshape(1, -1))[0], bits.size)
+
+
+def gather(word: Value, places: NDArray[np.int64]) -> Value:
+    """The bits of `word` at `places`, where -1 gives zero."""
+    follows = np.where(places[:-1] < 0, places[1:] < 0, places[1:] == places[:-1] + 1)
+    runs = np.split(places, np.flatnonzero(~follows) + 1)
+    return Cat(Const(0, len(r)) if r[0] < 0 else word[int(r[0]) : int(r[-1]) + 1] for r in runs)
 
 
 def wire(m: Module, value: Value, name: str) -> Signal:

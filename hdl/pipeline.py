@@ -10,6 +10,7 @@ from .argmax import ArgmaxPlan
 from .buffer import BufferPlan
 from .carousel import CarouselPlan
 from .families import Area, Fabric
+from .folded import Folded
 from .manifest import InputFrame, OutputFrame
 from .schedule import Schedule, Steps, Unit
 from .stage import StagePlan
@@ -27,11 +28,18 @@ class Pipeline:
     output: OutputFrame
 
     @property
+    def input_clocks(self) -> int:
+        """Beats pass through a register, unless each is a whole frame."""
+        return int(self.input.beats > 1)
+
+    @property
     def port_area(self) -> Area:
         family = self.fabric.family
         area = family.area(6, 2)
         if self.input.beats > 1:
-            area += family.counter_area(self.input.beats) + family.area(self.input.width)
+            area += family.counter_area(self.input.beats) + family.area(
+                self.input.width, self.input.width
+            )
         answer = self.stages[-1].output
         bits = answer.shape[0] * answer.shape[1] * answer.shape[2] * answer.bits + 4
         if self.exit is None:
@@ -61,7 +69,7 @@ def schedule(pipeline: Pipeline) -> Schedule:
     nothing = np.zeros(0, np.int64)
     units = []
     steps, needs, releases = pipeline.input.beats, nothing, nothing
-    results, latency = np.arange(steps), 0
+    results, latency = np.arange(steps), pipeline.input_clocks
 
     def close(buffer: BufferPlan, first_takes: Steps, last_takes: Steps) -> tuple[Steps, Steps]:
         """End the current unit at `buffer`, and return the next one's needs and releases."""
@@ -105,8 +113,14 @@ def _buffers(pipeline: Pipeline) -> list[BufferPlan]:
     return [b for b in (*(stage.buffer for stage in pipeline.stages), pipeline.exit) if b]
 
 
+def _settled(stage: StagePlan) -> StagePlan:
+    work = stage.work
+    return replace(stage, work=replace(work, settled=True)) if isinstance(work, Folded) else stage
+
+
 def timed(pipeline: Pipeline, absent: dict[int, tuple[int, ...]]) -> Plan:
     """Size each buffer so that only the slowest stage sets the rate."""
+    pipeline = replace(pipeline, stages=tuple(map(_settled, pipeline.stages)))
     steps = [stage.walk.steps for stage in pipeline.stages]
     period = max(pipeline.input.beats, *steps, pipeline.output.beats)
     if pipeline.exit is None:

@@ -1,13 +1,26 @@
 """Read-only memories for weights, thresholds and tables, and RAM that is loaded to act as one."""
 
+from dataclasses import replace
+
 import numpy as np
 from amaranth import Cat, ClockSignal, Const, Instance, Module, Signal, Value
 from amaranth.lib import stream
 from numpy.typing import NDArray
 
 from .families import Fabric
-from .parts import KEPT, Cycle, batches, ceil_div, delay, index_bits, select, words_of
-from .storage import SPRAM, Storage
+from .parts import (
+    KEPT,
+    Cycle,
+    ceil_div,
+    constant,
+    delay,
+    gather,
+    index_bits,
+    select,
+    wire,
+    words_of,
+)
+from .storage import SPRAM, Storage, choose_rom
 
 
 def field_bits(values: NDArray[np.integer], bits: int) -> NDArray[np.uint8]:
@@ -16,30 +29,42 @@ def field_bits(values: NDArray[np.integer], bits: int) -> NDArray[np.uint8]:
     return spread.astype(np.uint8).reshape(len(values), -1)
 
 
-def read_rom(
-    m: Module, name: str, storage: Storage, bits: NDArray[np.uint8], address: Value, fabric: Fabric
-) -> Value:
-    """The row of `bits` at `address`, `storage.latency` clocks later."""
-    words = words_of(bits)
-    if len(words) == 1:
-        return Const(words[0], storage.width)
-    bank_bits = index_bits(min(storage.bank_depth or len(words), len(words)))
-    # Synthesis would move the registers of a ROM in LUTs to its address, if it could see them.
-    in_luts = storage.kind == "logic" and storage.latency > 0
-    home = Module() if in_luts else m
-    outputs: list[Value] = []
-    for bank in batches(words, 1 << bank_bits):
-        # A whole power of two, so that no address reads X.
-        depth = 1 << max(index_bits(len(bank)), 1)
-        memory = storage.memory([*bank, *[0] * (depth - len(bank))], depth)
-        home.submodules[f"{name}_{len(outputs)}"] = memory
+class Rom:
+    """The rows of `bits`. Columns that never change are constants, and take no room."""
+
+    def __init__(self, bits: NDArray[np.uint8], fabric: Fabric, spare_inputs: int = 0) -> None:
+        self._bits, self._fabric = bits, fabric
+        self._varies = (bits != bits[0]).any(0)
+        width = int(self._varies.sum())
+        self.storage = choose_rom(width, len(bits) if width else 1, fabric, spare_inputs)
+
+    def read(self, m: Module, name: str, address: Value) -> Value:
+        """The row at `address`, `storage.latency` clocks later."""
+        storage, fixed = self.storage, constant(self._bits[0] & ~self._varies)
+        if not storage.width:
+            return fixed
+        # Banks are whole powers of two, so that no address reads X.
+        bank_bits = index_bits(min(storage.bank_depth or storage.depth, storage.depth))
+        banks = ceil_div(storage.depth, 1 << bank_bits)
+        rows = np.resize(self._bits[:, self._varies], (banks, 1 << bank_bits, storage.width))
+        words = words_of(np.hstack(list(rows)))
+        memory = replace(storage, width=banks * storage.width, depth=len(words)).memory(words)
+        # Synthesis would move the registers of a ROM in LUTs to its address, if it could see them.
+        in_luts = storage.kind == "logic" and storage.latency > 0
+        home = Module() if in_luts else m
+        home.submodules[name] = memory
         port = memory.read_port(domain="comb" if storage.kind == "logic" else "sync")
         home.d.comb += port.addr.eq(address[:bank_bits])
-        outputs.append(delay(m, port.data, in_luts, name))
-    if in_luts:
-        m.submodules[f"{KEPT}{name}"] = home
-    bank_index = delay(m, address[bank_bits:], len(outputs) > 1, f"{name}_bank")
-    return select(m, outputs, bank_index, fabric, name)
+        if in_luts:
+            m.submodules[f"{KEPT}{name}"] = home
+        data = delay(m, port.data, in_luts, name)
+        choices = [data.word_select(bank, storage.width) for bank in range(banks)]
+        bank = delay(m, address[bank_bits:], banks > 1, f"{name}_bank")
+        row = select(m, choices, bank, self._fabric, name)
+        if self._varies.all():
+            return row
+        places = np.where(self._varies, np.cumsum(self._varies) - 1, -1)
+        return wire(m, gather(row, places) | fixed, f"{name}_row")
 
 
 def load_words(bits: NDArray[np.uint8]) -> bytes:
@@ -56,10 +81,10 @@ def read_loaded(m: Module, storage: Storage, step: Value, load: stream.Interface
     stays high until the last word.
     """
     count = ceil_div(storage.width, SPRAM.width)
-    filling = Signal(count, init=1)  # one-hot, then zero
+    filling = Signal(count + 1, init=1)  # one-hot; the last means full
     write = load.valid & load.ready
     address = Cycle(m, storage.depth, step | write, "weight_address")
-    m.d.comb += load.ready.eq(filling.any())
+    m.d.comb += load.ready.eq(~filling[-1])
     with m.If(write & address.last):
         m.d.sync += filling.eq(filling << 1)
     outputs = [Signal(SPRAM.width, name=f"weights_{index}") for index in range(count)]

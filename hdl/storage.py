@@ -6,7 +6,7 @@ from typing import Literal
 
 from amaranth.lib.memory import Memory
 
-from .families import Area, Block, Fabric
+from .families import Area, Block, Fabric, Family
 from .parts import ceil_div, index_bits, select_area, select_clocks
 
 SPRAM = Block(16, 16384)
@@ -15,7 +15,7 @@ MOST_LOGIC_BANKS = 256
 
 @dataclass(frozen=True)
 class Storage:
-    """`depth` words of `width` bits. A ROM's blocks are stacked in banks of `bank_depth` words."""
+    """`depth` words of `width` bits. A ROM is cut into banks of `bank_depth`, side by side."""
 
     kind: Literal["logic", "distributed", "block", "spram"]
     width: int
@@ -32,6 +32,16 @@ class Storage:
 
 def _blocks(width: int, depth: int, block: Block) -> float:
     return ceil_div(width, block.width) * ceil_div(depth, block.depth) * block.cost
+
+
+def _as_synthesised(width: int, depth: int, family: Family) -> tuple[float, int]:
+    """The blocks that Yosys makes of a ROM, and the bits of multiplexer that it puts after them."""
+    options = [
+        (ceil_div(banks * width, block.width) * block.cost, (banks - 1) * width)
+        for block in family.blocks
+        for banks in [ceil_div(depth, block.depth)]
+    ]
+    return min(options, key=lambda option: option[0] * family.block_mux_bits + option[1])
 
 
 def _logic_rom(width: int, depth: int, fabric: Fabric, spare_inputs: int) -> Storage:
@@ -55,7 +65,10 @@ def choose_rom(width: int, depth: int, fabric: Fabric, spare_inputs: int = 0) ->
         options.append(_logic_rom(width, depth, fabric, spare_inputs))
     for block in fabric.family.blocks:
         banks = ceil_div(depth, block.depth)
-        area = Area(brams=_blocks(width, depth, block)) + select_area(width, banks, fabric)
+        blocks, mux_bits = _as_synthesised(banks * width, min(depth, block.depth), fabric.family)
+        if mux_bits:  # it would have no register after it; the shape with more banks has one
+            continue
+        area = Area(brams=blocks) + select_area(width, banks, fabric)
         latency = 1 + select_clocks(banks, fabric)
         options.append(Storage("block", width, depth, area, latency, block.depth))
     return min(options, key=lambda option: fabric.cost(option.area))

@@ -126,7 +126,14 @@ class Unrolled:
     @cached_property
     def _decision(self) -> Decision:
         greatest = (1 << max(map(len, self._logic.graph.heaps))) - 1
-        return Decision(self.neurons, self.raster, self.neurons.count, greatest, self.fabric)
+        return Decision(
+            self.neurons,
+            self.raster,
+            self.neurons.count,
+            greatest,
+            self.fabric,
+            at_zero=self._logic.at_zero,
+        )
 
     def _summed(self, arrival: int) -> int:
         return max(arrival + self._logic.graph.latency + 1, self._decision.lead)
@@ -159,4 +166,4 @@ class Unrolled:
         summed = self._summed(issue.clocks)
         clocks = summed - issue.clocks - graph.latency
         totals = [delay(m, sums.total(heap), clocks, "count") for heap in graph.heaps]
-        return self._decision.build(m, totals, at_zero, done[summed - self._decision.lead])
+        return self._decision.build(m, totals, done[summed - self._decision.lead])
