@@ -90,7 +90,7 @@ class Coder:
 
     @cached_property
     def _roms(self) -> list[list[Rom]]:
-        """`[bit of the level, channel]`: the thresholds that the higher bits leave to choose from."""
+        """`[bit of the level, channel]`: the thresholds that the higher bits leave open."""
         searched = reversed(range(self.coding.levels.bits if self._shift is None else 0))
         left = [self._thresholds[:, (1 << bit) - 1 :: 2 << bit, None] for bit in searched]
         return [
