@@ -24,6 +24,7 @@ COMMANDS = {
     "flash": "flash",
     "run": "run",
     "compile": "compile",
+    "fit": "fit",
     "report": "report",
     "tools": "tools",
 }
