@@ -45,27 +45,34 @@ class Row:
     seeds: int = 3
 
 
-DISTORT = "shift,rotate,scale,warp"
+DISTORT = "shift:1,rotate:8,scale:0.08,warp:0.5"
+GENTLY = "shift:0.7,rotate:6,scale:0.06,warp:0.4"
+TFC = {"layers": "64,64,64", "input": "bits"}
 SFC = {"layers": "256,256,256", "input": "bits"}
+LFC = {"layers": "1024,1024,1024", "input": "bits"}
 SHORT_SFC = SFC | {"epochs": 10}
-BDNN = {"method": "bdnn", "layers": "512,512", "epochs": 15}
+MNIST_CONV = {"layers": "c32k5,p2,c48k5,p2,72", "input": "int:2"}
+FASHION_CONV = {"layers": "c64k3z,p2,c64k3,p2,c144k3", "input": "int:6", "weight_bits": 6}
+HYBRID = {"input": "int:4", "weight_bits": 4, "augment": GENTLY}
 ROWS = {
-    "tfc": Row("mnist", {"layers": "64,64,64", "input": "bits"}),
-    "sfc": Row("mnist", SFC),
-    "conv-mnist": Row(
-        "mnist",
-        {
-            "layers": "c32k5,p2,c48k5,p2,72",
-            "input": "int:2",
-            "augment": "shift:1,rotate:8,scale:0.08,warp:0.5",
-            "epochs": 26,
-        },
-        seeds=1,
-    ),
-    "sfc-ste": Row("mnist", SHORT_SFC),
+    "tfc": Row("mnist", TFC),
+    "sfc": Row("mnist", SFC | {"dropout": 0.2, "epochs": 150}, seeds=1),
+    "sfc-augmented": Row("mnist", SFC | {"augment": GENTLY, "epochs": 130, "rate": 0.015}, seeds=1),
+    "lfc": Row("mnist", LFC | {"augment": DISTORT, "epochs": 60, "rate": 0.015}, seeds=1),
+    "sfc-quick": Row("mnist", SFC | {"epochs": 5}),
+    "brevitas": Row("mnist", seeds=1),
+    "conv-mnist": Row("mnist", MNIST_CONV | {"augment": DISTORT, "epochs": 26}, seeds=1),
+    "conv-fashion": Row("fashion-mnist", FASHION_CONV | {"epochs": 22}, seeds=1),
+    "ste": Row("mnist", SHORT_SFC),
+    "tp-admm": Row("mnist", SHORT_SFC | {"method": "tp-admm"}),
+    "tp-admm-e0": Row("mnist", SHORT_SFC | {"method": NoThreshold}),
+    "tp-admm-median": Row("mnist", SHORT_SFC | {"method": HighThreshold}, seeds=1),
+    "unweighted": Row("mnist", SHORT_SFC | {"method": Unweighted}, seeds=1),
+    "unweighted-e0": Row("mnist", SHORT_SFC | {"method": UnweightedNoThreshold}, seeds=1),
+    "bdnn": Row("mnist", {"method": "bdnn", "layers": "256,256", "input": "bits", "epochs": 12}),
+    "bdnn-hybrid": Row("mnist", {"method": "bdnn", "layers": "256,256", "epochs": 20} | HYBRID),
     "dry-bean": Row("tables/dry_bean.csv"),
     "letter": Row("tables/letter.csv"),
-    "brevitas": Row("mnist", seeds=1),
 }
 LABELS = {"tables/dry_bean.csv": "Class", "tables/letter.csv": "lettr"}
 

@@ -131,6 +131,9 @@ def command(
     augment: Annotated[
         str, _option("LIST", "Any of shift, flip, rotate, scale, warp; shift:2 sets an amount.")
     ] = "",
+    dropout: Annotated[
+        float, _option("F", "Blank this share of the input at random, against overfitting.")
+    ] = 0.0,
     init: Annotated[
         Path | None, _option("FILE", "Start from a PyTorch state dict, .safetensors or .bnn file.")
     ] = None,
@@ -180,6 +183,7 @@ def command(
                 fan_in=budget,
                 votes=votes,
                 augment=augment,
+                dropout=dropout,
                 init=init,
                 epochs=epochs,
                 batch_size=batch_size,

@@ -29,8 +29,8 @@ class Augmentation:
     def parse(cls, text: str, shape: Shape) -> "Augmentation":
         """Read a list such as `shift,flip` or `shift:2,rotate:10` for samples of `shape`."""
         side = max(shape[:2])
-        usual = {"shift": max(1, side // 16), "flip": 0.5, "rotate": 10, "scale": 0.1}
-        usual["warp"] = side / 40
+        usual = {"shift": max(1, side // 16), "flip": 0.5, "rotate": 8, "scale": 0.08}
+        usual["warp"] = side / 56
         amounts = {}
         for item in filter(None, map(str.strip, text.split(","))):
             name, colon, written = item.partition(":")

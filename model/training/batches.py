@@ -51,6 +51,7 @@ class Batches:
         size: int,
         random: np.random.Generator,
         augmentation: Augmentation | None = None,
+        dropout: float = 0.0,
         limit: int | None = None,
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Inputs and labels of every row once, or of `limit` rows, in even batches of about `size`.
@@ -69,7 +70,16 @@ class Batches:
                 coded = (
                     self.coding.encode(self.raw[rows]) if self.coded is None else self.coded[rows]
                 )
+            if dropout:
+                coded = self._drop(coded, dropout, random)
             frames = torch.from_numpy(coded).to(self.device).split(sizes)
             labels = torch.from_numpy(self.labels[rows]).to(self.device).split(sizes)
             for x, y in zip(frames, labels, strict=True):
                 yield _channels_first(x).float(), y
+
+    def _drop(self, coded: NDArray[Any], share: float, random: np.random.Generator) -> NDArray[Any]:
+        """Set a `share` of the elements to the lowest level."""
+        kept = np.frombuffer(random.bytes(coded.size), np.uint8) >= round(share * 256)
+        low = self.coding.levels.low
+        dropped: NDArray[Any] = (coded - low) * kept.reshape(coded.shape) + low
+        return dropped

@@ -20,9 +20,9 @@ def default_batch_size(samples: int, specs: Sequence[LayerSpec]) -> int:
 
 
 def default_epochs(samples: int, specs: Sequence[LayerSpec]) -> int:
-    """About 3 million samples for a dense network, and a third of that for a convolutional one."""
+    """Up to about 3 million samples for a dense network, and 1 million for a convolutional one."""
     seen = 3_000_000 if specs[0].kind == "dense" else 1_000_000
-    return min(max(round(seen / samples), 10), 100)
+    return min(max(round(seen / samples), 10), 100 if samples < _FEW_SAMPLES else 50)
 
 
 def require_memory(specs: Sequence[LayerSpec], batch_size: int) -> None:

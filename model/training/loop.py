@@ -55,6 +55,7 @@ class Schedule:
     rate: float
     seed: int
     augmentation: Augmentation
+    dropout: float
     votes: bool  # each class's sum must have the right sign, not just the right rank
     bfloat16: bool
     deadline: float | None = None  # by `time.perf_counter`
@@ -106,7 +107,9 @@ class Run:
         totals = torch.zeros(2, device=self.batches.device)
         seen = 0
         self.model.train()
-        shuffled = self.batches.shuffled(schedule.batch_size, random, schedule.augmentation)
+        shuffled = self.batches.shuffled(
+            schedule.batch_size, random, schedule.augmentation, schedule.dropout
+        )
         for x, y in shuffled:
             totals += self._update(self.step, x, y)
             self.step, seen = self.pace.after(self.step), seen + len(y)

@@ -57,6 +57,7 @@ class _Settings:
     fan_in: str | None
     votes: bool
     augment: str
+    dropout: float
     init: str | None
     epochs: int
     batch_size: int
@@ -74,6 +75,7 @@ def train(
     fan_in: FanIn | None = None,
     votes: bool = False,
     augment: str = "",
+    dropout: float = 0.0,
     init: Init | None = None,
     epochs: int | None = None,
     seconds: float | None = None,
@@ -95,7 +97,8 @@ def train(
     hurries through its schedule, in fewer epochs.
     """
     started = time.perf_counter()
-    _check_options(epochs, batch_size, rate, seed, resume and checkpoint is None)
+    _check_options(epochs, batch_size, rate, dropout, seed)
+    require(checkpoint is not None or not resume, "resuming needs the path of the checkpoint")
     kind, place = _method_class(method), choose_device(device)
     require(fan_in is None or kind is Method, "--fan-in and --max-luts need --method ste")
     require(seconds is None or kind is not TpAdmm, "tp-admm cannot keep to a time limit")
@@ -128,6 +131,7 @@ def train(
         fan_in=None if fan_ins is None else ",".join(map(str, fan_ins)),
         votes=votes,
         augment=augment,
+        dropout=dropout,
         init=None if start is None else start.digest,
         epochs=epochs or default_epochs(len(rows), specs),
         batch_size=batch_size,
@@ -165,6 +169,7 @@ def train(
             settings.rate,
             seed,
             augmentation,
+            dropout,
             votes,
             # bfloat16 holds whole numbers only up to 256.
             bfloat16=has_fast_bfloat16(place) and coding.levels.bits <= 8,
@@ -209,7 +214,7 @@ def train(
 
 
 def _check_options(
-    epochs: int | None, batch_size: int | None, rate: float | None, seed: int, lost: bool
+    epochs: int | None, batch_size: int | None, rate: float | None, dropout: float, seed: int
 ) -> None:
     require(
         epochs is None or 1 <= epochs <= MAX_EPOCHS,
@@ -221,7 +226,7 @@ def _check_options(
     )
     require(rate is None or 0 < rate <= 1, f"--rate must be above 0 and at most 1, not {rate}")
     require(0 <= seed < 2**32, f"--seed must be from 0 to {2**32 - 1:,}, not {seed}")
-    require(not lost, "resuming needs the path of the checkpoint")
+    require(0 <= dropout <= 0.9, f"--dropout must be from 0 to 0.9, not {dropout}")
 
 
 def _method_class(method: str | type[Method]) -> type[Method]:

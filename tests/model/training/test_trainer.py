@@ -214,6 +214,7 @@ def test_four_samples_and_a_signal_are_enough(tmp_path):
         ({"epochs": 0}, "--epochs must be from 1"),
         ({"batch_size": 1}, "at least 2"),
         ({"rate": float("nan")}, "--rate must be above 0"),
+        ({"dropout": 1}, "--dropout must be from 0"),
         ({"seed": -1}, "--seed must be from 0"),
         ({"weight_bits": 9}, "1 to 8 bits"),
         ({"device": "tpu"}, "names no device"),
