@@ -1,8 +1,10 @@
 """Running outside programs, alone or side by side, so that none outlives an interruption."""
 
+import math
 import os
 import subprocess
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -24,11 +26,13 @@ def execute(
     environment: Mapping[str, str] | None = None,
     log: Path | None = None,
     check: bool = True,
+    timeout: float | None = None,
     pass_fds: Sequence[int] = (),
 ) -> subprocess.CompletedProcess[str]:
     """Run any program. Both its outputs go to `.stdout`, and to `log`.
 
-    With `check`, a failure raises `ToolError` with the end of that output.
+    With `check`, a failure raises `ToolError` with the end of that output. So does, always, a run
+    of more than `timeout` seconds.
     """
     try:
         process = subprocess.Popen(
@@ -45,7 +49,7 @@ def execute(
         raise ToolError(f"could not run {name}: {error}") from None
     with process:
         try:
-            output = _output_of(process)
+            output = _output_of(process, name, timeout or math.inf)
         finally:
             process.kill()
     if log is not None:
@@ -75,9 +79,12 @@ def workers(count: int) -> Iterator[ThreadPoolExecutor]:
             raise
 
 
-def _output_of(process: subprocess.Popen[str]) -> str:
+def _output_of(process: subprocess.Popen[str], name: str, timeout: float) -> str:
+    deadline = time.monotonic() + timeout
     abandoned = getattr(_worker, "abandoned", threading.Event())
     while not abandoned.is_set():
         with suppress(subprocess.TimeoutExpired):
             return process.communicate(timeout=_POLL_SECONDS)[0]
+        if time.monotonic() > deadline:
+            raise ToolError(f"{name} did not finish within {timeout:,.0f} s")
     raise CancelledError

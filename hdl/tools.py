@@ -140,6 +140,7 @@ def run(
     cwd: Path,
     log: Path | None = None,
     check: bool = True,
+    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run one of `TOOLS` in `cwd`, as `execute` does.
 
@@ -154,6 +155,7 @@ def run(
             environment=tool.environment,
             log=log,
             check=check,
+            timeout=timeout,
         )
 
 

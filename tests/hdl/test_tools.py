@@ -120,6 +120,12 @@ def test_a_failure_shows_the_end_of_the_log(tmp_path):
         tools.execute([os.devnull], name="demo", cwd=tmp_path)
 
 
+def test_a_program_that_never_ends_times_out(tmp_path):
+    endless = [sys.executable, "-c", "import signal; signal.pause()"]
+    with pytest.raises(ToolError, match="did not finish"):
+        tools.execute(endless, name="endless", cwd=tmp_path, check=False, timeout=0.1)
+
+
 def test_an_interruption_kills_the_programs_of_workers(tmp_path):
     reading, writing = os.pipe()
     endless = [
