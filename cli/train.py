@@ -139,7 +139,7 @@ def command(
     ] = None,
     epochs: Annotated[int | None, _option("N", "Default: 10 to 100, by the data's size.")] = None,
     batch_size: Annotated[
-        int | None, _option("N", "Default: 256, or 64 with convolutions.")
+        int | None, _option("N", "Default: up to 256, or 64 with convolutions.")
     ] = None,
     rate: Annotated[float | None, _option("R", "The weights' first learning rate.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the split and the training.")] = 0,

@@ -1,17 +1,43 @@
 """A run's state on disk, so that it can go on after an interruption."""
 
+import hashlib
 import io
+import math
 import pickle
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..checks import require
 from ..errors import InputError
 from ..files import write_atomically
+from .loop import Run
+
+
+def data_digest(raw: NDArray[Any], labels: NDArray[np.int64]) -> str:
+    digest = hashlib.sha256(f"{raw.shape}{raw.dtype}".encode())
+    for part in (labels, *np.array_split(raw, math.ceil(raw.nbytes / 2**24))):
+        digest.update(part.tobytes())
+    return digest.hexdigest()[:16]
+
+
+def open_checkpoint(
+    run: Run, path: Path, identity: dict[str, Any], resume: bool, on_note: Callable[[str], None]
+) -> None:
+    """Restore `run` from `path` if asked to `resume`; otherwise clear the way for a new one."""
+    if not path.exists():
+        if resume:
+            on_note(f"there is no checkpoint at {path}, so training starts from the beginning")
+    elif resume:
+        run.load_state_dict(_load(path, identity))
+        on_note(f"resuming after epoch {len(run.history)}")
+    else:
+        on_note(f"starting again; an unfinished run's checkpoint is now {_set_aside(path)}")
 
 
 def save_checkpoint(path: Path, identity: Mapping[str, Any], state: Mapping[str, Any]) -> None:
@@ -21,7 +47,7 @@ def save_checkpoint(path: Path, identity: Mapping[str, Any], state: Mapping[str,
     write_atomically(path, content.getvalue())
 
 
-def load_checkpoint(path: Path, identity: Mapping[str, Any]) -> dict[str, Any]:
+def _load(path: Path, identity: Mapping[str, Any]) -> dict[str, Any]:
     """The saved state, if it is that of a run with this `identity`."""
     try:
         # torch.load does not look at the archive's checksums.
@@ -47,7 +73,7 @@ def load_checkpoint(path: Path, identity: Mapping[str, Any]) -> dict[str, Any]:
     return state
 
 
-def set_aside(path: Path) -> Path:
+def _set_aside(path: Path) -> Path:
     """Move an earlier run's checkpoint to a free name, so that a new run does not replace it."""
     number = 1
     while (free := path.with_name(f"{path.name}.{number}")).exists():

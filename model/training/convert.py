@@ -150,7 +150,7 @@ class _Chain:
         bias = module.bias.detach().cpu().double().round().numpy()
         require(len(bias) == layer.neurons, f"it has {len(bias)} classes, not {layer.neurons}")
         self.layers[index] = replace(layer, thresholds=-bias[:, None])
-        gain = np.full(layer.neurons, module.log_gain.detach().double().exp().item())
+        gain = np.full(layer.neurons, module.log_gain.detach().cpu().double().exp().item())
         self.scores = Scores(gain=gain, offset=np.zeros(layer.neurons))
 
 

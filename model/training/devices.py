@@ -7,12 +7,12 @@ from ..errors import InputError
 
 
 def choose_device(name: str) -> torch.device:
-    """The device called `name`; `auto` is the GPU if PyTorch has one, else the processor."""
+    """The device called `name`; `auto` is a CUDA GPU if PyTorch has one, else the processor."""
     counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     counts["cpu"] = 1
     present = [kind for kind, count in counts.items() if count]
     if name == "auto":
-        return torch.device(present[0])
+        return torch.device("cuda" if counts["cuda"] else "cpu")
     advice = f"this PyTorch can use {', '.join(present)}"
     try:
         device = torch.device(name)

@@ -1,5 +1,6 @@
 """What training gives back, and the final judgement of a model on the test part."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from .. import golden
+from ..layers import Conv
 from ..network import Network
 from .batches import to_tensor
 from .loop import Epoch
@@ -39,6 +41,11 @@ class TrainResult:
     device: str
     seconds: float
     history: tuple[Epoch, ...] = field(repr=False)
+
+
+def weight_bytes(network: Network) -> int:
+    layers = [layer for layer in network.layers if isinstance(layer, Conv)]
+    return math.ceil(sum(layer.weights.size * layer.weight_bits for layer in layers) / 8)
 
 
 def recall(

@@ -1,18 +1,15 @@
 """`train`: from labelled data to an integer network."""
 
-import hashlib
-import math
 import os
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import nn
 
 from .. import golden
@@ -20,15 +17,12 @@ from ..checks import require
 from ..coding import InputCoding
 from ..data import Data, load_data, stratified_split
 from ..errors import InputError
-from ..layers import Conv
-from ..network import Network
 from .architecture import build_model
 from .augment import Augmentation
 from .batches import Batches
 from .bdnn import Bdnn
-from .checkpoint import load_checkpoint, save_checkpoint, set_aside
+from .checkpoint import data_digest, open_checkpoint, save_checkpoint
 from .convert import to_network
-from .defaults import default_batch_size, default_epochs, default_layers, require_memory
 from .devices import choose_device, has_fast_bfloat16
 from .input_codings import describe_coding, fit_coding
 from .layer_spec import parse_layers
@@ -36,33 +30,21 @@ from .loop import Progress, Run, Schedule
 from .method import Method
 from .modules import Sign
 from .pruning import FanIn, Pruned, parse_fan_in
-from .result import TrainResult, count_mismatches, recall
+from .result import TrainResult, count_mismatches, recall, weight_bytes
+from .settings import (
+    Settings,
+    check_options,
+    default_batch_size,
+    default_epochs,
+    default_layers,
+    require_memory,
+)
 from .start import Init, Start
 from .tp_admm import TpAdmm
 
 METHODS: dict[str, type[Method]] = {"ste": Method, "bdnn": Bdnn, "tp-admm": TpAdmm}
-MAX_EPOCHS = 100_000
 _VALIDATION_SHARE = 0.1
 _VALIDATION_SAMPLES = 2000
-
-
-@dataclass(frozen=True)
-class _Settings:
-    """All that decides a run's course, with the defaults filled in."""
-
-    method: str
-    layers: str
-    input: str
-    weight_bits: int
-    fan_in: str | None
-    votes: bool
-    augment: str
-    dropout: float
-    init: str | None
-    epochs: int
-    batch_size: int
-    rate: float
-    seed: int
 
 
 def train(
@@ -97,7 +79,7 @@ def train(
     hurries through its schedule, in fewer epochs.
     """
     started = time.perf_counter()
-    _check_options(epochs, batch_size, rate, dropout, seed)
+    check_options(epochs, batch_size, rate, dropout, seed)
     require(checkpoint is not None or not resume, "resuming needs the path of the checkpoint")
     kind, place = _method_class(method), choose_device(device)
     require(fan_in is None or kind is Method, "--fan-in and --max-luts need --method ste")
@@ -123,7 +105,7 @@ def train(
     require_memory(specs, min(batch_size, len(rows)))
     fan_in = fan_in(coding, specs, weight_bits) if callable(fan_in) else fan_in
     fan_ins = None if fan_in is None else parse_fan_in(str(fan_in), specs)
-    settings = _Settings(
+    settings = Settings(
         method=method if isinstance(method, str) else method.__name__,
         layers=layers,
         input=describe_coding(coding),
@@ -177,9 +159,9 @@ def train(
         ),
     )
     path = None if checkpoint is None else Path(checkpoint)
-    identity = asdict(settings) | {"data": None if path is None else _digest(raw, labels)}
+    identity = asdict(settings) | {"data": None if path is None else data_digest(raw, labels)}
     if path is not None:
-        _open_checkpoint(run, path, identity, resume, on_note)
+        open_checkpoint(run, path, identity, resume, on_note)
     while not run.over:
         run.train_epoch(validate, on_progress)
         if path is not None:
@@ -204,29 +186,13 @@ def train(
         input=settings.input,
         fan_in=settings.fan_in,
         weights=network.weight_count,
-        weight_bytes=_weight_bytes(network),
+        weight_bytes=weight_bytes(network),
         epochs=len(run.history),
         chosen_epoch=epoch.epoch,
         device=str(place),
         seconds=time.perf_counter() - started,
         history=tuple(run.history),
     )
-
-
-def _check_options(
-    epochs: int | None, batch_size: int | None, rate: float | None, dropout: float, seed: int
-) -> None:
-    require(
-        epochs is None or 1 <= epochs <= MAX_EPOCHS,
-        f"--epochs must be from 1 to {MAX_EPOCHS:,}, not {epochs}",
-    )
-    require(
-        batch_size is None or batch_size >= 2,
-        f"--batch-size must be at least 2, for batch norm, not {batch_size}",
-    )
-    require(rate is None or 0 < rate <= 1, f"--rate must be above 0 and at most 1, not {rate}")
-    require(0 <= seed < 2**32, f"--seed must be from 0 to {2**32 - 1:,}, not {seed}")
-    require(0 <= dropout <= 0.9, f"--dropout must be from 0 to 0.9, not {dropout}")
 
 
 def _method_class(method: str | type[Method]) -> type[Method]:
@@ -251,40 +217,13 @@ def _choose_coding(data: Data, kind: str, start: Start | None) -> InputCoding:
     return replace(coding, columns=data.columns)
 
 
-def _digest(raw: NDArray[Any], labels: NDArray[np.int64]) -> str:
-    digest = hashlib.sha256(f"{raw.shape}{raw.dtype}".encode())
-    for part in (labels, *np.array_split(raw, math.ceil(raw.nbytes / 2**24))):
-        digest.update(part.tobytes())
-    return digest.hexdigest()[:16]
-
-
-def _open_checkpoint(
-    run: Run, path: Path, identity: dict[str, Any], resume: bool, on_note: Callable[[str], None]
-) -> None:
-    if not path.exists():
-        if resume:
-            on_note(f"there is no checkpoint at {path}, so training starts from the beginning")
-    elif resume:
-        run.load_state_dict(load_checkpoint(path, identity))
-        on_note(f"resuming after epoch {len(run.history)}")
-    else:
-        on_note(f"starting again; an unfinished run's checkpoint is now {set_aside(path)}")
-
-
 def _baseline(data: Data, seed: int) -> float | None:
     from .baseline import float_baseline  # scikit-learn takes a second to load
 
     return float_baseline(data, seed)
 
 
-def _weight_bytes(network: Network) -> int:
-    layers = [layer for layer in network.layers if isinstance(layer, Conv)]
-    return math.ceil(sum(layer.weights.size * layer.weight_bits for layer in layers) / 8)
-
-
-def _notes(
-    data: Data, settings: _Settings, run: Run, epoch: int, accuracy: float
-) -> dict[str, Any]:
+def _notes(data: Data, settings: Settings, run: Run, epoch: int, accuracy: float) -> dict[str, Any]:
     """No times are kept, so that the same seed gives the same file."""
     history = [
         {

@@ -22,7 +22,7 @@ def close(tensor, expected):
     return tensor.flatten().tolist() == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize(("inputs", "slope"), [([1, 1, -1, -1], 0.5), ([1, -1, 1, -1], 0.0)])
+@pytest.mark.parametrize(("inputs", "slope"), [([1, 1, -1, -1], 2 / 3), ([1, -1, 1, -1], 0.0)])
 def test_a_majority_node_passes_signs_back_only_when_its_vote_is_close(inputs, slope):
     layer, x = layer_of([0.3, -0.01, 0.9, -0.5]), torch.tensor([inputs], dtype=torch.float32)
     vote = nn.Sequential(layer, Sign(4))(x.requires_grad_())

@@ -1,6 +1,7 @@
 """Whole runs, on the digits and on small made-up data."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -225,3 +226,11 @@ def test_four_samples_and_a_signal_are_enough(tmp_path):
 def test_bad_options_are_refused_before_training(digits, options, message):
     with pytest.raises(InputError, match=message):
         train(digits, on_progress=stop_at(1), **options)
+
+
+def test_the_manuals_own_loop(digits):
+    page = (Path(__file__).parents[3] / "docs/training.md").read_text("utf-8")
+    names = {}
+    torch.manual_seed(0)
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert digits.test.accuracy(golden.run(names["network"], digits.test.x).classes) > 0.85

@@ -1,13 +1,50 @@
-"""Settings that suit the amount of data and the network, and the limit on their size."""
+"""A run's settings: their limits, and defaults that suit the data and the network."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ..checks import require
 from .layer_spec import LayerSpec
 
+MAX_EPOCHS = 100_000
 MAX_BATCH_ELEMENTS = 2**29  # in all of a batch's layers; each takes several floats
 _FEW_SAMPLES = 5000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that decides a run's course, with the defaults filled in."""
+
+    method: str
+    layers: str
+    input: str
+    weight_bits: int
+    fan_in: str | None
+    votes: bool
+    augment: str
+    dropout: float
+    init: str | None
+    epochs: int
+    batch_size: int
+    rate: float
+    seed: int
+
+
+def check_options(
+    epochs: int | None, batch_size: int | None, rate: float | None, dropout: float, seed: int
+) -> None:
+    require(
+        epochs is None or 1 <= epochs <= MAX_EPOCHS,
+        f"--epochs must be from 1 to {MAX_EPOCHS:,}, not {epochs}",
+    )
+    require(
+        batch_size is None or batch_size >= 2,
+        f"--batch-size must be at least 2, for batch norm, not {batch_size}",
+    )
+    require(rate is None or 0 < rate <= 1, f"--rate must be above 0 and at most 1, not {rate}")
+    require(0 <= seed < 2**32, f"--seed must be from 0 to {2**32 - 1:,}, not {seed}")
+    require(0 <= dropout <= 0.9, f"--dropout must be from 0 to 0.9, not {dropout}")
 
 
 def default_layers(samples: int) -> str:
