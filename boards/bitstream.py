@@ -68,7 +68,7 @@ def place_and_route(design: BoardDesign, seed: int) -> Placement:
     routed = False
     if family == "ice40" and luts <= _STATIC_FILL * design.board.fpga.luts:
         with suppress(ToolError):
-            nextpnr(*options, "--placer", "static")
+            nextpnr(*options, "--placer", "static", timeout=_STATIC_SECONDS)
             routed = True
     if not routed and nextpnr(*options, check=False).returncode:
         return Placement(area, None, log)
