@@ -147,7 +147,8 @@ def _raw_range(raw: NDArray[Any]) -> tuple[int, int] | None:
         return None
     least, greatest = raw.min().item(), raw.max().item()
     own = [raw.dtype.name] if raw.dtype.kind in "iu" and raw.dtype.itemsize <= 2 else []
-    for limits in map(np.iinfo, [*own, "uint8", "int8", "uint16", "int16"]):
+    for name in (*own, "uint8", "int8", "uint16", "int16"):
+        limits = np.iinfo(name)
         if limits.min <= least and greatest <= limits.max:
             return int(limits.min), int(limits.max)
     return None

@@ -15,7 +15,7 @@ from torch import nn
 from .. import golden
 from ..checks import require
 from ..coding import InputCoding
-from ..data import Data, load_data, stratified_split
+from ..data import Data, Samples, load_data, stratified_split
 from ..errors import InputError
 from .architecture import build_model
 from .augment import Augmentation
@@ -93,7 +93,7 @@ def train(
     rows, held = stratified_split(
         labels, min(_VALIDATION_SHARE, _VALIDATION_SAMPLES / len(raw)), seed
     )
-    validation = data.train.take(held)
+    validation: Samples = data.train.take(held)
 
     start = None if init is None else Start.read(init)
     coding = _choose_coding(data, input, start)
