@@ -47,22 +47,26 @@ class Row:
 
 DISTORT = "shift:1,rotate:8,scale:0.08,warp:0.5"
 GENTLY = "shift:0.7,rotate:6,scale:0.06,warp:0.4"
+SLIGHTLY = "shift:0.4,rotate:4,scale:0.04,warp:0.25"
 TFC = {"layers": "64,64,64", "input": "bits"}
 SFC = {"layers": "256,256,256", "input": "bits"}
 LFC = {"layers": "1024,1024,1024", "input": "bits"}
 SHORT_SFC = SFC | {"epochs": 10}
 MNIST_CONV = {"layers": "c32k5,p2,c48k5,p2,72", "input": "int:2"}
+SMALL_CONV = {"layers": "c16k5,p2,c32k5,p2,64", "input": "int:2"}
 FASHION_CONV = {"layers": "c64k3z,p2,c64k3,p2,c144k3", "input": "int:6", "weight_bits": 6}
 HYBRID = {"input": "int:4", "weight_bits": 4, "augment": GENTLY}
 ROWS = {
     "tfc": Row("mnist", TFC),
-    "sfc": Row("mnist", SFC | {"dropout": 0.2, "epochs": 150}, seeds=1),
+    "tfc-augmented": Row("mnist", TFC | {"augment": SLIGHTLY, "epochs": 70}),
+    "sfc": Row("mnist", SFC | {"dropout": 0.2, "epochs": 120}, seeds=1),
     "sfc-augmented": Row("mnist", SFC | {"augment": GENTLY, "epochs": 130, "rate": 0.015}, seeds=1),
     "lfc": Row("mnist", LFC | {"augment": DISTORT, "epochs": 60, "rate": 0.015}, seeds=1),
     "sfc-quick": Row("mnist", SFC | {"epochs": 5}),
     "brevitas": Row("mnist", seeds=1),
     "conv-mnist": Row("mnist", MNIST_CONV | {"augment": DISTORT, "epochs": 26}, seeds=1),
-    "conv-fashion": Row("fashion-mnist", FASHION_CONV | {"epochs": 22}, seeds=1),
+    "conv-small": Row("mnist", SMALL_CONV | {"augment": DISTORT, "epochs": 8}, seeds=1),
+    "conv-fashion": Row("fashion-mnist", FASHION_CONV | {"epochs": 20}, seeds=1),
     "ste": Row("mnist", SHORT_SFC),
     "tp-admm": Row("mnist", SHORT_SFC | {"method": "tp-admm"}),
     "tp-admm-e0": Row("mnist", SHORT_SFC | {"method": NoThreshold}),
