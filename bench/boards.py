@@ -1,7 +1,7 @@
 """Networks on each board: accuracy, area, clock, and the rates of the core and the link.
 
 Each design is built to a bitstream, and then verified through its UART pins. The networks are
-`tfc.bnn`, `sfc.bnn`, `lfc.bnn` and `mnist_conv.bnn` in the folder `--nets`, trained on MNIST. One
+`tfc.bnn`, `sfc.bnn`, `lfc.bnn` and `mnist_conv_small.bnn` in the folder `--nets`, trained on MNIST. One
 that is missing there is replaced by random weights if it is dense, and is skipped if not.
 """
 
@@ -26,7 +26,7 @@ from ._shared import outside_data, print_header, print_row
 CASES = {
     "tfc-icebreaker": ("tfc", "icebreaker", {}),
     "sfc-icebreaker": ("sfc", "icebreaker", {}),
-    "conv-icebreaker": ("mnist_conv", "icebreaker", {"fps": 5_000}),
+    "conv-icebreaker": ("mnist_conv_small", "icebreaker", {"fps": 5_000}),
     "tfc-hx8k": ("tfc", "ice40-hx8k", {"fps": 500_000}),
     "tfc-ulx3s": ("tfc", "ulx3s-25f", {"fps": 1_000_000}),
     "lfc-ulx3s": ("lfc", "ulx3s-85f", {"fps": 25_000}),
