@@ -1,8 +1,8 @@
 """Networks on each board: accuracy, area, clock, and the rates of the core and the link.
 
 Each design is built to a bitstream, and then verified through its UART pins. The networks are
-`tfc.bnn`, `sfc.bnn`, `lfc.bnn` and `mnist_conv_small.bnn` in the folder `--nets`, trained on MNIST. One
-that is missing there is replaced by random weights if it is dense, and is skipped if not.
+`tfc.bnn`, `sfc.bnn`, `lfc.bnn` and `mnist_conv_small.bnn` in the folder `--nets`, trained on MNIST.
+One that is missing there is replaced by random weights if it is dense, and is skipped if not.
 """
 
 import argparse

@@ -17,7 +17,7 @@ from .fitting import shortfalls
 WORK_FOLDER = "build/board"
 SUFFIXES = {"ice40": "bin", "ecp5": "bit", "gowin": "fs"}
 _ERASED = b"\xff"
-_ROUTED, _REPORT, _LOG = "routed", "report.json", "nextpnr.log"
+_ROUTED, _REPORT = "routed", "report.json"
 _ROUTED_OPTIONS = {"ice40": "--asc", "ecp5": "--textcfg", "gowin": "--write"}
 # On an iCE40 nextpnr's static placer is quicker than its default and gives a faster clock. It has
 # no limit on its iterations, so a chip that is nearly full, or a run that fails or hangs, gets
@@ -50,27 +50,28 @@ def place_and_route(design: BoardDesign, seed: int) -> Placement:
     cells = synthesis.map_to_cells(sources, design.top, family, work, whole_chip=True)
     # A WebAssembly tool sees its own folder best.
     (work / "pins").write_bytes((design.folder / design.constraints_file).read_bytes())
-    log, placer = work / _LOG, FLOWS[family].placer or ""
+    placer = FLOWS[family].placer or ""
 
-    def nextpnr(*options: str, **control: Any) -> CompletedProcess[str]:
+    def nextpnr(log: Path, *options: str, **control: Any) -> CompletedProcess[str]:
         for name in (_ROUTED, _REPORT):
             (work / name).unlink(missing_ok=True)
         arguments = [*_device(design), "--json", NETLIST_JSON, *options]
         return tools.run(placer, arguments, cwd=work, log=log, **control)
 
-    luts = synthesis.utilisation(nextpnr("--pack-only").stdout)[FLOWS[family].lut_resource][0]
+    log = work / "area.log"
+    luts = synthesis.utilisation(nextpnr(log, "--pack-only").stdout)[FLOWS[family].lut_resource][0]
     area = synthesis.measure(cells, family, luts, work)
     if shortfalls(area, design.request.limits(design.board)):
         return Placement(area, None, log)
 
     options = [_ROUTED_OPTIONS[family], _ROUTED, "--report", _REPORT, "--seed", f"{seed}"]
     options += ["--freq", f"{design.pll.mhz}", "--timing-allow-fail"]
-    routed = False
+    log, routed = work / "nextpnr.log", False
     if family == "ice40" and luts <= _STATIC_FILL * design.board.fpga.luts:
         with suppress(ToolError):
-            nextpnr(*options, "--placer", "static", timeout=_STATIC_SECONDS)
+            nextpnr(log, *options, "--placer", "static", timeout=_STATIC_SECONDS)
             routed = True
-    if not routed and nextpnr(*options, check=False).returncode:
+    if not routed and nextpnr(log, *options, check=False).returncode:
         return Placement(area, None, log)
     clocks = json.loads((work / _REPORT).read_bytes())["fmax"]
     if not clocks:
