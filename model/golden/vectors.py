@@ -24,13 +24,13 @@ _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 class Vector(types.Type):
     def __init__(self, bits: int) -> None:
         self.llvm = ir.VectorType(ir.IntType(bits), LANES)
-        super().__init__(f"Vector{bits}")  # type: ignore[no-untyped-call]
+        super().__init__(f"Vector{bits}")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, vector.llvm)
+        super().__init__(manager, vector, vector.llvm)  # type: ignore[no-untyped-call]
 
 
 _BYTES, _SHORT_SUMS, _SUMS = Vector(8), Vector(16), Vector(32)
