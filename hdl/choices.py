@@ -17,6 +17,7 @@ from .neurons import Neurons
 from .parts import ceil_div, words_of
 from .pooling import Pooling
 from .raster import Axis, Raster
+from .scan import MOST_TAPS, Scan
 from .stage import StagePlan, Work
 from .storage import loaded_rom
 from .streams import Regroup, Stream
@@ -163,6 +164,26 @@ def _unrolled(neurons: Neurons, raster: Raster, fabric: Fabric) -> list[Unrolled
     return [Unrolled(neurons, raster, fabric)] if products <= MAX_PRODUCTS else []
 
 
+def _scans(
+    neurons: Neurons, raster: Raster, steps: int, fabric: Fabric
+) -> Iterator[tuple[Scan, Folded]]:
+    """The forms that take a part of one pixel a clock."""
+    kernel, channels, bits = neurons.layer.kernel, neurons.input_shape[2], neurons.levels.bits
+    taps = kernel[0] * kernel[1]
+    by_pixel = raster.windows == raster.rows.beat == raster.columns.beat == 1
+    if not by_pixel or not 1 < taps <= MOST_TAPS or len(raster.ages) < taps:
+        return
+    for inputs in _even_parts(channels):
+        order = Stream((*kernel, channels), (1, 1, inputs), bits)
+        if groups := steps // order.beats:
+            lanes = ceil_div(neurons.count, groups)
+            for work in _engines(neurons, raster, lanes, inputs, order.beats * inputs, fabric):
+                walk = Scan(
+                    raster, channels * bits, fabric, work.chunks, work.groups, inputs * bits
+                )
+                yield walk, replace(work, order=order)
+
+
 def conv_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> Choices:
     layer, shape, bits = neurons.layer, neurons.input_shape, neurons.levels.bits
     forms: list[tuple[Slide, Work]] = []
@@ -175,6 +196,7 @@ def conv_choices(index: int, neurons: Neurons, clocks: int, fabric: Fabric) -> C
                 walk, chunks=work.chunks, groups=work.groups, chunk_bits=work.inputs * bits
             )
             forms.append((folded, work))
+        forms += _scans(neurons, raster, steps, fabric)
     forms.sort(key=lambda form: fabric.cost(form[0].area + rough_area(form[1])))
     forms = forms[: 4 * FOLDINGS_KEPT * (1 + fabric.sprams)]
 

@@ -27,9 +27,9 @@ from .walks import Issue
 class Folded:
     """Each result takes `chunks` steps, and each window `groups` results.
 
-    A dense layer takes its inputs in the `order` of the stream that brings them, spare lanes and
-    all: only the weights are rearranged. `loaded` puts the weights in RAM instead of a ROM. Once
-    `settled`, ROMs are sized by their contents, which is too slow to do for every candidate.
+    Inputs come in the `order` of a stream, spare lanes and all: only the weights are rearranged.
+    `loaded` puts the weights in RAM instead of a ROM. Once `settled`, ROMs are sized by their
+    contents, which is too slow to do for every candidate.
     """
 
     neurons: Neurons

@@ -133,4 +133,4 @@ class Regroup:
     def word_ends(self, per_line: int, per_word: int) -> NDArray[np.int64]:
         """The index of each word's last beat, or last take, in a frame."""
         ends = np.minimum(np.arange(1, self.line_words + 1) * per_word, per_line) - 1
-        return (np.arange(self.lines)[:, None] * per_line + ends).ravel()
+        return np.ravel(np.arange(self.lines)[:, None] * per_line + ends)

@@ -144,18 +144,23 @@ class Slide:
         cheaper = self.fabric.cost(area) < self.fabric.cost(registers)
         return (storage, area) if cheaper else (None, registers)
 
-    @cached_property
-    def area(self) -> Area:
+    @property
+    def _sequence_area(self) -> Area:
         family = self.fabric.family
-        area = family.area(4 * (self.steps > 1))
+        area = family.area(6 * (self.steps > 1))
         for axis in (self.raster.rows, self.raster.columns):
             area += family.counter_area(axis.positions) + family.counter_area(axis.period)
             area += family.area(4, 2) * (not axis.whole)
+        return area + family.counter_area(self.chunks) + family.counter_area(self.groups)
+
+    @cached_property
+    def area(self) -> Area:
+        family, area = self.fabric.family, self._sequence_area
         if self._is_wiring:
             return area
-        area += family.counter_area(self.chunks) * 2 + family.counter_area(self.groups)
+        area += family.counter_area(self.chunks) + family.area(loose=8)
         area += select_area(self.chunk_bits, self.chunks, self.fabric) * self.raster.windows
-        return sum((self._gap_storage(gap)[1] for gap in self._gaps), area + family.area(loose=8))
+        return sum((self._gap_storage(gap)[1] for gap in self._gaps), area)
 
     def clocks(self, feed_clocks: int) -> int:
         return feed_clocks + (not self._is_wiring) + select_clocks(self.chunks, self.fabric)
@@ -205,6 +210,12 @@ class Slide:
             m.d.sync += [has_windows.eq(x_windows & y_windows), starts_next.eq(x_last & y_last)]
         return fire & arriving, work, done
 
+    def _padded(self, m: Module, feed: Feed, beat: Value) -> Value:
+        """`beat`, or zeros at a position that has none."""
+        if self.raster.positions == self.raster.rows.beats * self.raster.columns.beats:
+            return beat
+        return Mux(delay(m, feed.take, feed.clocks, "has_beat"), beat, 0)
+
     def _delay_line(self, m: Module, beat: Value, shift: Value) -> dict[int, Value]:
         taps = {
             age: Signal(len(beat), name=f"age_{age}", reset_less=True)
@@ -238,8 +249,7 @@ class Slide:
             beat = wire(m, beat ^ Const(self.inverted, bits).replicate(len(beat) // bits), "beat")
         taps = {0: beat}
         if not self._is_wiring:
-            if self.raster.positions > self.raster.rows.beats * self.raster.columns.beats:
-                beat = Mux(delay(m, feed.take, clocks, "has_beat"), beat, 0)
+            beat = self._padded(m, feed, beat)
             taps = self._delay_line(m, beat, flag_line(m, shift, clocks, "shift")[-1])
             clocks += 1
         windows = [

@@ -8,6 +8,7 @@ import pytest
 from support.networks import KINDS, conv, make_network, pool, random_network, random_samples
 from xnorforge.hdl import Request, generate, plan
 from xnorforge.hdl.families import FAMILIES
+from xnorforge.hdl.scan import Scan
 from xnorforge.model import Conv, Scores, golden
 from xnorforge.sim import verify
 
@@ -162,6 +163,14 @@ def test_dead_neurons_have_no_logic(tmp_path):
 def test_several_windows_a_clock(tmp_path):
     design = check(make_network((6, 11, 1), [conv(3, 3), 2]), tmp_path, clocks=20)
     assert "windows" in forms(design)[0]
+
+
+@pytest.mark.parametrize(("family", "channels", "padding"), [("ice40", 21, 1), ("ecp5", 16, 0)])
+def test_slow_convolutions_read_their_windows_from_ram(tmp_path, family, channels, padding):
+    network = make_network((4, 5, channels), [conv(3, 3, (1, 2), padding)], end="bits")
+    options = {"family": family, "clocks": 600}
+    assert isinstance(plan(network, Request(**options)).stages[0].walk, Scan)
+    check(network, tmp_path, **options)
 
 
 def test_frames_share_weight_words_when_block_ram_is_short(tmp_path):
