@@ -113,8 +113,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Convert a binary ONNX or QONNX network, and check it against its source."""
-    if output.exists() and output.suffix != ".bnn":
-        raise typer.BadParameter(f"{output} exists and is not a .bnn file", param_hint="-o")
+    from .destination import require_replaceable_network
+
+    require_replaceable_network(output)
     names = [name.strip() for name in class_names.split(",")] if class_names else []
     result = run_import(
         file,

@@ -69,6 +69,16 @@ def test_mean_deviation_and_class_names(cli, tmp_path):
     assert network.class_names == ("cat", "dog")
 
 
+def test_import_replaces_only_a_network(cli, tmp_path):
+    model, net = tmp_path / "net.onnx", tmp_path / "net.bnn"
+    onnx.save(Chain([8]).bipolar().dense(8, 4).model(), model)
+    arguments = ("import", model, "-o", net, "--input-range", -1, 1)
+    net.write_text("my notes")
+    assert (cli(*arguments).status, net.read_text()) == (2, "my notes")
+    random_network(0).save(net)
+    assert (cli(*arguments).status, Network.load(net).weight_count) == (0, 32)
+
+
 def test_export_and_import_again(cli, tmp_path):
     first, model, second = (tmp_path / name for name in ("a.bnn", "a.onnx", "b.bnn"))
     random_network(2).save(first)
