@@ -75,16 +75,12 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
         yield show
 
 
-def _check_output(output: Path, inputs: list[str | Path | None]) -> None:
+def _check_output(output: Path) -> None:
     """Refuse, before training, a place where the network could not be saved or would do harm."""
     from ..model.checks import require
+    from .destination import require_replaceable_network
 
-    require(not output.is_dir(), f"{output} is a folder; name a file, such as net.bnn")
-    for given in inputs:
-        require(
-            not (given and output.exists() and Path(given).exists() and output.samefile(given)),
-            f"-o would replace {given}, which this command reads; name another file",
-        )
+    require_replaceable_network(output)
     folder = next(folder for folder in output.absolute().parents if folder.exists())
     require(
         folder.is_dir() and os.access(folder, os.W_OK),
@@ -160,7 +156,7 @@ def command(
     """Train a binary network on labelled data."""
     from ..model import CheckError, load_data
 
-    _check_output(output, [data, test, None if init is None or init.suffix == ".bnn" else init])
+    _check_output(output)
     budget = choose_fan_in(fan_in, max_luts, family)
     loaded = load_data(
         data, label=label, drop=drop or (), test=test, test_fraction=test_fraction, seed=seed

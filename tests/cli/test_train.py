@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from support.networks import make_network
 from xnorforge.model import Network
 from xnorforge.model.training import trainer
 
@@ -41,7 +42,8 @@ def test_a_table_ends_with_recall_and_a_float_baseline(cli, table, tmp_path):
 def test_ctrl_c_keeps_the_old_network_and_resume_goes_on(cli, tmp_path, monkeypatch):
     net, save = tmp_path / "n.bnn", trainer.save_checkpoint
     cli("train", "digits", "-o", tmp_path / "whole.bnn", *QUICK)
-    net.write_text("earlier")
+    make_network(4, [2]).save(net)
+    earlier = net.read_bytes()
 
     def save_and_stop(*arguments):
         save(*arguments)
@@ -50,7 +52,7 @@ def test_ctrl_c_keeps_the_old_network_and_resume_goes_on(cli, tmp_path, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(trainer, "save_checkpoint", save_and_stop)
         stopped = cli("train", "digits", "-o", net, *QUICK)
-    assert stopped.status == 130 and "--resume" in stopped.stderr and net.read_text() == "earlier"
+    assert stopped.status == 130 and "--resume" in stopped.stderr and net.read_bytes() == earlier
     assert "resuming after epoch 1" in cli("train", "digits", "-o", net, *QUICK, "--resume").stderr
     assert net.read_bytes() == (tmp_path / "whole.bnn").read_bytes()
 
@@ -63,7 +65,7 @@ def test_a_network_that_differs_from_pytorch_is_not_written(cli, tmp_path, monke
 
 @pytest.mark.parametrize(
     ("output", "message"),
-    [("my table.csv", "would replace"), (".", "is a folder"), ("my table.csv/n", "cannot write")],
+    [("my table.csv", "not a .bnn file"), (".", "not a file"), ("my table.csv/n", "cannot write")],
 )
 def test_a_bad_place_for_the_network_is_refused_at_once(cli, table, tmp_path, output, message):
     before = table.read_bytes()
