@@ -27,7 +27,6 @@ CURVE = {
     "1k": {"layers": "384,192", "fan_in": "6,6,32", "epochs": 15},
     "2k": {"layers": "768,384", "fan_in": "6,6,96", "epochs": 15},
     "4k": {"layers": "1024,768", "fan_in": "6,6,256", "epochs": 15},
-    "8k": {"layers": "512,256", "fan_in": "12,12,all", "epochs": 20},
     "20k": {
         "layers": "512,256",
         "fan_in": LutBudget(20_000, "xc7"),

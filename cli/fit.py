@@ -109,8 +109,13 @@ def fit(
                 chosen, builds = smaller[0], builds + 1
                 on_note(f"{error}\nTaking the best smaller network instead: {chosen.recipe}")
             else:
-                found = {"chosen": chosen, "tried": tuple(tried), "search_seconds": seconds}
-                return FitResult(**vars(compiled) | found, plot=picture)
+                return FitResult(
+                    **vars(compiled),
+                    chosen=chosen,
+                    tried=tuple(tried),
+                    plot=picture,
+                    search_seconds=seconds,
+                )
 
 
 def _tested(tried: "Tried", data: "model.Data") -> "model.Network":
