@@ -8,9 +8,10 @@ from typing import Any
 
 from amaranth.back import rtlil
 
-from ..hdl.design import Design, sha256
+from ..hdl.design import Design
 from ..hdl.families import Area
 from ..hdl.generation import render
+from ..hdl.ledger import sha256
 from ..hdl.manifest import Manifest
 from ..hdl.verilog import from_rtlil
 from ..model.checks import require

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..hdl import tools
 from ..hdl.design import Design
+from ..hdl.ledger import edited_files
 from ..hdl.synthesis import Synthesis, build_folder, synthesize_design
 from ..model.errors import CheckError, InputError
 from ..model.files import write_atomically
@@ -67,6 +68,11 @@ def _build_bitstream(design: BoardDesign, say: Callable[[str], None]) -> BuildRe
             break
         if BoardDesign.open(design).fingerprint() != fingerprint:
             raise CheckError(f"{design.folder} changed while it was built; build it again")
+        if edited := edited_files(design.folder):
+            raise CheckError(
+                f"{problem}, and backing off would undo your edits to {', '.join(edited)}. "
+                "Generate it again with a lower rate or clock, and repeat them"
+            )
         may_retry = len(changes) + 1 < MAX_ATTEMPTS
         remedy = _remedy(design, placement, seed) if may_retry else None
         if remedy is None:

@@ -5,7 +5,8 @@ import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ..hdl.design import Design, sha256
+from ..hdl.design import Design
+from ..hdl.ledger import sha256
 from ..model.files import write_atomically
 from .board_design import BoardDesign
 

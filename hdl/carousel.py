@@ -5,7 +5,7 @@ seat's segment and stays for one turn, so its neurons come out rotated, which wi
 frame can get on at every segment, but the turn goes on with empty seats: none waits for another.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from amaranth import Cat, Module, Signal, Value
 from .buffer import Buffer, BufferPlan, tokens
 from .families import Area
 from .folded import Folded
-from .parts import Cycle, flag_line, select, select_area, select_clocks, wire
+from .parts import Cycle, ceil_div, flag_line, select, select_area, select_clocks, wire
 from .stage import Stage, StagePlan
 from .streams import Stream
 from .walks import Issue, Steps
@@ -41,11 +41,23 @@ class Turn:
 
 @dataclass(frozen=True)
 class CarouselPlan(StagePlan):
-    """Each seat has a `buffer` of two frames: one on the turn, and one to follow it."""
+    """Each seat has a `buffer` of whole frames: one on the turn, and at least one to follow it."""
 
     buffer: BufferPlan
     walk: Turn  # type: ignore[assignment]
     work: Folded
+
+    @property
+    def frames_held(self) -> int:
+        return self.walk.seats * self.buffer.words // self.buffer.regroup.words
+
+    def holding(self, words: int, period: int) -> "CarouselPlan":
+        """With room for `words` over all seats, and segments of `period` clocks."""
+        frame = self.buffer.regroup.words
+        # Room is claimed up to a word sooner, and given back a clock later, than in other buffers.
+        frames = max(ceil_div(words + 2, frame * self.walk.seats), 2)
+        buffer = replace(self.buffer, words=frames * frame)
+        return replace(self, buffer=buffer, walk=replace(self.walk, steps=period))
 
     @property
     def output(self) -> Stream:
@@ -79,8 +91,9 @@ class Carousel(Stage):
         """
         beats, seats = self._plan.source.beats, len(buffers)
         claimed, written = (Cycle(m, beats, step, "dealt") for step in (self.i.claim, self.i.valid))
+        held = self._plan.frames_held
         whole, left = self.i.valid & written.last, flag_line(m, self.o.claim, 2, "left")[2]
-        free = tokens(m, "free", 2 * seats, 2 * seats, left, self.i.claim & claimed.last)
+        free = tokens(m, "free", held, held, left, self.i.claim & claimed.last)
         writing = Cycle(m, seats, whole, "writing").value
         m.d.comb += self.i.room.eq(free)
         for seat, buffer in enumerate(buffers):
@@ -100,7 +113,7 @@ class Carousel(Stage):
         segment = Cycle(m, turn.seats, between & goes_on, "segment").value
         # After a segment with nobody to get on, a whole turn passes until that seat comes again.
         missed = Cycle(m, turn.seats, between & goes_on & ~joins, "missed").within(1, turn.seats)
-        waiting = tokens(m, "waiting", 0, 2 * turn.seats, whole, between & joins)
+        waiting = tokens(m, "waiting", 0, self._plan.frames_held, whole, between & joins)
         m.d.comb += [
             fire.eq(moving & (~ends_frame | self.o.room)),
             joins.eq(waiting & ~missed),

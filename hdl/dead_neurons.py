@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..model.checks import MAX_SUM
 from ..model.layers import Conv
 from ..model.network import Network
 
@@ -26,6 +27,8 @@ def without_dead_neurons(network: Network) -> tuple[Network, dict[int, tuple[int
             if not any(layer.padding):
                 thresholds = thresholds - (weights.sum((1, 2), dtype=np.int64) @ known)[:, None]
                 weights = weights * (known == 0)
+            if index != scoring:
+                thresholds = np.clip(thresholds, -MAX_SUM, MAX_SUM)
             network = _with_layer(
                 network, index, replace(layer, weights=weights, thresholds=thresholds)
             )

@@ -1,30 +1,22 @@
 """A build folder: the core's Verilog, its manifest, and a copy of the network."""
 
-import hashlib
 import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
 
 from ..model.bnn_file import to_bytes
 from ..model.checks import require
 from ..model.errors import InputError
-from ..model.files import write_atomically
 from ..model.network import Network
+from .ledger import replace_files, sha256
 from .manifest import MANIFEST_VERSION, Manifest
 from .request import Request
 
 MANIFEST = "manifest.json"
 NETWORK = "network.bnn"
-# Names the files that we wrote. It is written first, so a run that was killed can be replaced.
-LEDGER = ".xnorforge-files"
-
-
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 class _Version(msgspec.Struct):
@@ -71,35 +63,13 @@ class Design:
     def write(
         cls, folder: Path, manifest: Manifest, network: Network, files: dict[str, bytes]
     ) -> "Design":
-        """Replace the design in `folder`. Files that we did not write are never touched."""
-        names, ledger = {MANIFEST, NETWORK, *files}, folder / LEDGER
-        require(not folder.is_file(), f"{folder} is a file; name a folder for the design")
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / f"{LEDGER}.lock"):
-            ours = set(ledger.read_text().splitlines()) if ledger.exists() else set()
-            for name in sorted(names - ours):
-                require(
-                    not (folder / name).exists(),
-                    f"{folder / name} was not written by xnorforge; move it or name another folder",
-                )
-            write_atomically(ledger, "\n".join(sorted(ours | names)))
-            # Everything is on disk before the earlier design is touched, in case the disk is full.
-            contents = files | {NETWORK: to_bytes(network)}
-            contents[MANIFEST] = json.dumps(asdict(manifest), indent=1).encode()
-            staged = {folder / name: folder / f"{name}.staged" for name in contents}
-            try:
-                for name, content in contents.items():
-                    write_atomically(staged[folder / name], content)
-                (folder / MANIFEST).unlink(missing_ok=True)
-                for name in ours - names:
-                    if (folder / name).resolve().is_relative_to(folder.resolve()):
-                        (folder / name).unlink(missing_ok=True)
-                for path, ready in staged.items():  # the manifest comes last
-                    ready.replace(path)
-            finally:
-                for ready in staged.values():
-                    ready.unlink(missing_ok=True)
-            write_atomically(ledger, "\n".join(sorted(names)))
+        """Replace the design in `folder`.
+
+        Files that we did not write are never touched, and ours that were edited are set aside.
+        """
+        contents = files | {NETWORK: to_bytes(network)}
+        contents[MANIFEST] = json.dumps(asdict(manifest), indent=1).encode()
+        replace_files(folder, contents, seal=MANIFEST)
         return cls(folder, manifest, network)
 
     @property

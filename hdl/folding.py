@@ -67,6 +67,16 @@ class Folder:
         )
 
     @property
+    def walking_clocks(self) -> int:
+        """Enough to take the input a byte a clock, and every window's frame a pixel a clock."""
+        clocks = ceil_div(self._elements * self._levels.bits, 8)
+        for layer, shape in zip(self._network.layers, self._network.shapes, strict=False):
+            if layer.kernel != shape[:2]:
+                rows, columns = shape[0] + sum(layer.padding[:2]), shape[1] + sum(layer.padding[2:])
+                clocks = max(clocks, rows * columns)
+        return clocks
+
+    @property
     def least_clocks(self) -> int:
         """What the named port widths allow."""
         answer = self._network.outputs

@@ -6,9 +6,10 @@ from typing import Any
 
 from ..model.network import Network
 from .carousel import CarouselPlan
-from .design import Design, sha256
+from .design import Design
 from .families import Area
 from .folded import Folded
+from .ledger import sha256
 from .manifest import LoadImage, Manifest, StageSummary
 from .pipeline import Plan
 from .planning import plan

@@ -95,13 +95,13 @@ def schedule(pipeline: Pipeline) -> Schedule:
 
 
 def _resized(pipeline: Pipeline, depths: Sequence[int], period: int) -> Pipeline:
-    """A carousel keeps its buffers, and is slowed to the period so that it never misses a frame."""
+    """A carousel is also slowed to the period, so that it never misses a frame."""
     left, stages = iter(depths), []
     for stage in pipeline.stages:
         if stage.buffer:
             buffer = replace(stage.buffer, words=next(left))
             if isinstance(stage, CarouselPlan):
-                stage = replace(stage, walk=replace(stage.walk, steps=period))
+                stage = stage.holding(buffer.words, period)
             else:
                 stage = replace(stage, buffer=buffer)
         stages.append(stage)

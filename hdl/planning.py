@@ -105,11 +105,12 @@ class _Search:
 
     def fastest(self, fabric: Fabric) -> Plan | None:
         products, least = self._folder.products, self._folder.least_clocks
-        slowest = max(products // (SLOWEST_PRODUCTS * len(self._folder.neurons)), least)
+        layers = max(len(self._folder.neurons), 1)
+        slowest = products // (SLOWEST_PRODUCTS * layers) + max(self._folder.walking_clocks, least)
         # No form makes a LUT do more than a few products, unless most weights are pruned.
         fails, clocks = (
             least - 1,
-            min(max(products // (self._request.max_luts or products), least), slowest),
+            min(max(products // (self._request.max_luts or 1), least), slowest),
         )
         while (best := self.at(clocks, fabric)) is None:
             if clocks >= slowest:
@@ -128,8 +129,8 @@ class _Search:
         if request.clocks is not None:
             return self.at(int(request.clocks), fabric)
         if request.max_luts is None:
-            clocks = max(folder.products // DEFAULT_PRODUCTS, folder.least_clocks)
-            return self.at(clocks, fabric)
+            ample = max(folder.products // DEFAULT_PRODUCTS, folder.walking_clocks)
+            return self.at(max(ample, folder.least_clocks), fabric)
         return self.fastest(fabric)
 
 

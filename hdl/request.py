@@ -38,7 +38,7 @@ def _is_reserved(name: str) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """`clocks` is the most that a frame may take; without it, a budget gives the fastest that fits.
+    """`clocks` is the most that a frame may take; without it, `max_luts` gives the fastest within.
 
     `clock_mhz` decides how much logic lies between registers. `sprams` iCE40 SPRAMs may hold
     weights if they do not fit otherwise. Port widths are in bits. With `raw_input` the core takes
@@ -78,7 +78,8 @@ class Request:
         require(not self.sprams or self.family == "ice40", "only the ice40 family has SPRAM")
         for port, width in (("input", self.input_width), ("output", self.output_width)):
             require(
-                width is None or (8 <= width <= MAX_PORT_BITS and width % 8 == 0),
+                width is None
+                or (isinstance(width, Integral) and 8 <= width <= MAX_PORT_BITS and width % 8 == 0),
                 f"the {port} width must be a multiple of 8 up to {MAX_PORT_BITS:,}, not {width}",
             )
         require(

@@ -21,10 +21,10 @@ from .playback import Recording, compile_core, play
 from .runs import (
     BACK_TO_BACK,
     LONE_FRAME,
-    TIMED_INTERVALS,
     Run,
     steady_frames,
     stream_runs,
+    timed_intervals,
     unpaused,
 )
 
@@ -111,13 +111,13 @@ def _time(findings: Findings, manifest: Manifest, run: Run, recording: Recording
     if not len(ends) == len(recording.starts) == len(run.inputs):
         return []
     if run.name == BACK_TO_BACK and len(ends) >= steady_frames(manifest):
-        intervals = np.diff(ends[-TIMED_INTERVALS - 1 :])
+        intervals = np.diff(ends[-timed_intervals(manifest) - 1 :])
         mean = float(intervals.mean())
         findings.clocks_per_frame = int(mean) if mean.is_integer() else mean
         if (intervals != manifest.clocks_per_frame).any():
             return [
-                f"the last answers came {' and '.join(map(str, intervals))} clocks apart, but the "
-                f"manifest says {manifest.clocks_per_frame} clocks a frame"
+                f"the last answers came {' and '.join(map(str, np.unique(intervals)))} clocks "
+                f"apart, but the manifest says {manifest.clocks_per_frame} clocks a frame"
             ]
     if run.name == LONE_FRAME:
         findings.latency_clocks = latency = int(ends[0] - recording.starts[0])

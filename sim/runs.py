@@ -22,7 +22,6 @@ from ..model.files import write_atomically
 Inputs = NDArray[np.integer]
 BACK_TO_BACK = "back to back"
 LONE_FRAME = "a lone frame"
-TIMED_INTERVALS = 2
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,14 @@ def frames_in_flight(manifest: Manifest) -> int:
     return -(-manifest.latency_clocks // manifest.clocks_per_frame)
 
 
+def timed_intervals(manifest: Manifest) -> int:
+    """More than a core could answer in one burst, so that a pause between bursts is seen."""
+    return frames_in_flight(manifest) + 2 * manifest.shared_frames - 1
+
+
 def steady_frames(manifest: Manifest) -> int:
     """Frames enough, back to back, for the last answers to come at the steady rate."""
-    return frames_in_flight(manifest) + 2 * manifest.shared_frames + TIMED_INTERVALS
+    return frames_in_flight(manifest) + 2 * manifest.shared_frames + timed_intervals(manifest)
 
 
 def load_clocks(manifest: Manifest) -> int:

@@ -45,6 +45,11 @@ CASES = {
         [8, 12, 2],
         [(1, 4, False, 4), (2, 3, True, 2), (2, 6, False, 1)],
     ),
+    "shared frames, few clocks": (
+        16,
+        [8, 8, 2],
+        [(2, 16, True, 1), (2, 8, True, 2), (2, 8, False, 1)],
+    ),
     "eight frames of one word": (8, [16, 2], [(2, 8, False, 8), (2, 16, False, 1)]),
     "shared frames before a slow layer": (16, [8, 5], [(2, 8, True, 2), (1, 1, False, 1)]),
     "shared frames after a slow layer": (

@@ -28,6 +28,12 @@ def test_a_budget_gives_about_the_fastest_core_that_fits():
         plan(DENSE, replace(request, clocks=core.clocks_per_frame * 2 // 3))
 
 
+@pytest.mark.parametrize("layers", [[conv(2, 1, 16), 2], [pool(2)]])
+def test_large_frames_with_little_work_fit_a_small_budget(layers):
+    network = make_network((48, 48, 1), layers, end="bits")
+    assert plan(network, Request(family="ice40", max_luts=700, max_brams=8)).area.luts <= 700
+
+
 def test_a_refusal_says_what_is_short():
     with pytest.raises(DoesNotFit, match=r"LUTs \([\d,]+ more than the 100 allowed\)") as refusal:
         plan(DENSE, Request(max_luts=100))
@@ -82,6 +88,7 @@ def test_a_layer_past_the_size_limit_is_refused():
         ({"clocks": 2.5}, "clocks must be a whole number"),
         ({"clock_mhz": float("nan")}, "the clock must be"),
         ({"input_width": 12}, "multiple of 8"),
+        ({"input_width": 16.0}, "multiple of 8"),
         ({"sprams": 1}, "only the ice40"),
         ({"top": "a b; endmodule"}, "cannot name a Verilog module"),
         ({"top": "endmodule"}, "cannot name a Verilog module"),
