@@ -1,7 +1,7 @@
 """Accuracy and time of training, for each method and beside Brevitas.
 
 Each run's figures and network are kept in the results folder, and a run that is there with the same
-options is not repeated. Every row takes about 90 minutes on one thread in all.
+options is not repeated. All rows together take about 70 minutes on one thread.
 """
 
 import argparse
