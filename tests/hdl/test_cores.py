@@ -30,7 +30,8 @@ def forms(design):
 def test_random_networks_at_random_rates(tmp_path, kind, seed):
     rng = np.random.default_rng([seed, KINDS.index(kind)])
     check(
-        random_network(seed, kind, width=16),
+        # Unrolled products of 8 bits by 8 take Icarus too long; the widest have their own test.
+        random_network(seed, kind, width=16, weight_bits=1 + seed % 3 * (kind == "hybrid")),
         tmp_path,
         family=str(rng.choice(list(FAMILIES))),
         clocks=int(2 ** (seed + rng.uniform(0, 1.5))),
