@@ -6,8 +6,10 @@ import shutil
 import numpy as np
 import pytest
 
+from support.faults import flip_weight
 from support.networks import make_network, random_samples
 from xnorforge.boards import programmer
+from xnorforge.hdl import Design
 from xnorforge.model import golden
 
 NETWORK = make_network(20, [12, 4])
@@ -131,7 +133,9 @@ def test_flash_builds_and_verifies_first(cli, design, tmp_path, monkeypatch):
     assert again.status == 2 and "udev rules" in again.stderr
     assert "Placing" not in again.stderr and "Verifying" not in again.stderr
 
-    # A stored failure of these very files stops the next flash.
-    (record,) = design.rglob("board-verilator.json")
-    record.write_text(record.read_text().replace('"failures": []', '"failures": ["stalled"]'))
-    assert cli("flash", design).status == 1
+    # A changed core is built and verified again, and its failure is remembered.
+    flip_weight(Design.open(design))
+    for verifies in (True, False):
+        wrong = cli("flash", design)
+        assert wrong.status == 1 and "Writing the flash" not in wrong.stderr
+        assert ("Verifying the core" in wrong.stderr) == verifies
