@@ -43,6 +43,7 @@ class Family:
     block_price: float  # LUTs that one block RAM is worth when no budget says otherwise
     default_mhz: float
     level_ns: float  # one LUT and its routing, on the slowest chip of the family
+    lut_excess: float = 1  # LUTs as placed over those counted here: chains cost some to enter
     block_mux_bits: int = 256  # Yosys adds this many bits of multiplexer to save a block
     block_levels: int = 1  # the levels of logic that a block RAM's output is late by
     lut_ram: Block | None = None
@@ -52,7 +53,7 @@ class Family:
 
     def area(self, luts: float = 0, ffs: float = 0, loose: float = 0) -> Area:
         """`ffs` are each fed by one of the `luts`; `loose` flip-flops are not."""
-        return Area(luts + loose * self.ffs_take_cells, ffs + loose)
+        return Area(luts * self.lut_excess + loose * self.ffs_take_cells, ffs + loose)
 
     def counter_area(self, period: int) -> Area:
         if period == 1:
@@ -83,7 +84,15 @@ _18_KBIT = (1, 2, 4, 9, 18, 36)
 FAMILIES = {
     family.name: family
     for family in (
-        Family("generic", 4, _shapes(16384, _18_KBIT), 250, default_mhz=100, level_ns=2.2),
+        Family(
+            "generic",
+            4,
+            _shapes(16384, _18_KBIT),
+            280,
+            default_mhz=100,
+            level_ns=2.2,
+            lut_excess=1.12,
+        ),
         Family(
             "ice40",
             4,
@@ -99,9 +108,10 @@ FAMILIES = {
             "ecp5",
             4,
             _shapes(16384, _18_KBIT),
-            250,
+            280,
             default_mhz=80,
             level_ns=2.2,
+            lut_excess=1.12,
             block_levels=2,
             lut_ram=Block(4, 16, 6),
         ),
@@ -109,9 +119,10 @@ FAMILIES = {
             "gowin",
             4,
             _shapes(16384, _18_KBIT),
-            250,
+            280,
             default_mhz=54,
             level_ns=3.4,
+            lut_excess=1.12,
             lut_ram=Block(4, 16, 6),
         ),
         Family(

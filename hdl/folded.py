@@ -74,7 +74,8 @@ class Folded:
         homes = {"logic": "LUTs", "block": "block RAM", "spram": "SPRAM"}
         windows = f" x {self.raster.windows} windows" if self.raster.windows > 1 else ""
         return (
-            f"{self.lanes} neurons x {self.inputs} inputs{windows}{', paired' * self.paired}, "
+            f"{self.lanes} neuron{'s' * (self.lanes > 1)} x {self.inputs} input"
+            f"{'s' * (self.inputs > 1)}{windows}{', paired' * self.paired}, "
             f"weights in {homes[self.weight_storage.kind]}"
         )
 
@@ -95,6 +96,8 @@ class Folded:
     def _levels_spent(self) -> int:
         family = self.fabric.family
         late = family.block_levels * (self.weight_storage.kind == "block")
+        # Of thousands of six-input products that hold their weights, synthesis splits a few.
+        late += family.lut_inputs == 6 and not self.weight_storage.latency
         return self._element.levels(family.lut_inputs) + late
 
     @cached_property

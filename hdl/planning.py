@@ -18,6 +18,7 @@ from .unrolled import Unrolled
 DEFAULT_PRODUCTS = 512  # a clock, when neither a rate nor a budget is named
 SLOWEST_PRODUCTS = 2  # a clock and a layer; with fewer the control logic is all that is left
 RATE_STEP = 1.03
+NEAR_MISS = 1.3  # of the budget
 
 
 class DoesNotFit(InputError):
@@ -103,6 +104,17 @@ class _Search:
             fabric = replace(fabric, block_price=price)
         return None
 
+    def within(self, clocks: int, fabric: Fabric) -> Plan | None:
+        """After a near miss, try fewer clocks too: a faster folding sometimes divides better."""
+        for share in (1, 0.92, 0.84, 0.76):
+            if core := self.at(
+                max(int(share * clocks), min(self._folder.least_clocks, clocks)), fabric
+            ):
+                return core
+            if self.nearest is None or max(self._use(self.nearest)) > NEAR_MISS:
+                break
+        return None
+
     def fastest(self, fabric: Fabric) -> Plan | None:
         products, least = self._folder.products, self._folder.least_clocks
         layers = max(len(self._folder.neurons), 1)
@@ -127,7 +139,7 @@ class _Search:
     def run(self, fabric: Fabric) -> Plan | None:
         request, folder = self._request, self._folder
         if request.clocks is not None:
-            return self.at(int(request.clocks), fabric)
+            return self.within(int(request.clocks), fabric)
         if request.max_luts is None:
             ample = max(folder.products // DEFAULT_PRODUCTS, folder.walking_clocks)
             return self.at(max(ample, folder.least_clocks), fabric)
