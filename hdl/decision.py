@@ -105,6 +105,12 @@ class Decision:
         return [choose_rom(self.raster.windows * self.lanes * self._field_bits, depth, self.fabric)]
 
     @property
+    def _subtracts(self) -> bool:
+        """On LUT6, synthesis makes a wide comparison five levels deep, and not a carry chain."""
+        is_wide = self.fabric.family.lut_inputs == 6 and self._field_bits > 10
+        return is_wide and self._storages[0].depth > 1
+
+    @property
     def latency(self) -> int:
         return 1 if self._table is None else max(storage.latency for storage in self._storages)
 
@@ -128,7 +134,9 @@ class Decision:
         elif not has_rom:
             each = family.area(bits + 1 if family.ffs_take_cells else bits / 3, 1)
         else:
-            each = family.area(bits + 2 if family.lut_inputs == 4 else bits * 0.8, 1)
+            each = family.area(
+                bits + 2 if family.lut_inputs == 4 or self._subtracts else bits * 0.8, 1
+            )
         return area + each * units
 
     def _address(self, m: Module, step: Value) -> Value:
@@ -155,7 +163,7 @@ class Decision:
         word = self._roms[0].read(m, "thresholds", address)
         pairs = [(total, word.word_select(unit, bits)) for unit, total in enumerate(totals)]
         if self.neurons.scores is None:
-            results = [total >= least for total, least in pairs]
+            results = [~(a - b)[-1] if self._subtracts else a >= b for a, b in pairs]
         else:
             shift = self.neurons.levels.step - 1
             results = [(total.shift_left(shift) + offset)[:bits] for total, offset in pairs]

@@ -96,8 +96,6 @@ class Folded:
     def _levels_spent(self) -> int:
         family = self.fabric.family
         late = family.block_levels * (self.weight_storage.kind == "block")
-        # Of thousands of six-input products that hold their weights, synthesis splits a few.
-        late += family.lut_inputs == 6 and not self.weight_storage.latency
         return self._element.levels(family.lut_inputs) + late
 
     @cached_property
