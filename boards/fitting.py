@@ -19,7 +19,7 @@ from .gateware.link import LinkSizes
 from .protocol import LinkFormat
 
 # The share of a chip that a design chosen for speed takes. Fuller ones route badly.
-FILL = {"ice40": 0.85, "ecp5": 0.65, "gowin": 0.6, "xc7": 0.7}
+FILL = {"ice40": 0.75, "ecp5": 0.65, "gowin": 0.6, "xc7": 0.7}
 # Link and reset with one-byte ports and one ticket, as placed.
 _LINK_LUTS = {"ice40": 380, "ecp5": 450, "gowin": 440, "xc7": 205}
 _LINK_FFS = 255
