@@ -47,6 +47,7 @@ def runs(monkeypatch):
         {"form": "dense", "input": coding, "weight_bits": 1, "width": width, "depth": 1}
         for coding, width in (("int:3", 64), ("bits", 32))
     ]
+    guesses.append(guesses[1] | {"width": 40})  # reached only with more minutes
     monkeypatch.setattr(Space, "first_guesses", lambda self: guesses)
     monkeypatch.setattr(search, "_TRIALS_A_MINUTE", 2 / AMPLE)
     for name, epochs in (("_SEARCH", 1), ("_RUNOFF", 2), ("_FINAL", 5)):
@@ -113,6 +114,7 @@ def test_a_stopped_search_goes_on_and_a_finished_one_is_kept(data, runs, compile
     assert not list(tmp_path.glob("*/*.checkpoint"))
     assert fit(data, tmp_path).tried == result.tried
     assert len(runs) == 6
+    assert set(fit(data, tmp_path, minutes=1.5 * AMPLE).tried) > set(result.tried)
 
 
 def test_a_design_that_fails_to_build_gives_way_to_a_smaller_one(data, runs, tmp_path, monkeypatch):
