@@ -134,6 +134,10 @@ class _Search:
                 fails = clocks
             else:
                 best = faster
+        # Whether a rate fits depends on how well it divides, so bisection can stop too soon.
+        for _ in range(3):
+            clocks = max(int(min(clocks, best.clocks_per_frame) * 0.9), least)
+            best = self.at(clocks, fabric) or best
         return best
 
     def run(self, fabric: Fabric) -> Plan | None:
