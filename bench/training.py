@@ -59,7 +59,7 @@ HYBRID = {"input": "int:4", "weight_bits": 4, "augment": GENTLY}
 ROWS = {
     "tfc": Row("mnist", TFC),
     "tfc-augmented": Row("mnist", TFC | {"augment": SLIGHTLY, "epochs": 70}),
-    "sfc": Row("mnist", SFC | {"dropout": 0.2, "epochs": 120}, seeds=1),
+    "sfc": Row("mnist", SFC | {"dropout": 0.2, "epochs": 120}),
     "sfc-augmented": Row("mnist", SFC | {"augment": GENTLY, "epochs": 130, "rate": 0.015}, seeds=1),
     "lfc": Row("mnist", LFC | {"augment": DISTORT, "epochs": 60, "rate": 0.015}, seeds=1),
     "sfc-quick": Row("mnist", SFC | {"epochs": 5}),
