@@ -11,7 +11,7 @@ import typer
 
 from .flow import Compiled, compile_network, show
 from .generate import BOARD_HELP, Fps, MaxLuts
-from .options import Data, Label, Limit
+from .options import Data, Device, Drop, Label, Limit, TestFile, TestFraction
 from .output import Json, announce, note, percent
 from .train import progress_bar
 
@@ -139,18 +139,10 @@ def command(
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the split and the search.")] = 0,
     augment: Annotated[str, typer.Option(metavar="LIST", help="As for `train`.")] = "",
     label: Label = None,
-    drop: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out; repeatable.")
-    ] = None,
-    test: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The test part, in a file of its own.")
-    ] = None,
-    test_fraction: Annotated[
-        float, typer.Option(metavar="F", help="The share held out if there is no test part.")
-    ] = 0.2,
-    device: Annotated[
-        str, typer.Option(metavar="NAME", help="cpu, cuda[:N], mps or auto.")
-    ] = "auto",
+    drop: Drop = None,
+    test: TestFile = None,
+    test_fraction: TestFraction = 0.2,
+    device: Device = "auto",
     limit: Limit = None,
     as_json: Json = False,
 ) -> None:

@@ -14,3 +14,14 @@ Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="A table's col
 Limit = Annotated[
     int | None, typer.Option(metavar="N", min=1, help="Use N samples, spread over the data.")
 ]
+
+Drop = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out; repeatable.")
+]
+TestFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="The test part, in a file of its own.")
+]
+TestFraction = Annotated[
+    float, typer.Option(metavar="F", help="The share held out if there is no test part.")
+]
+Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda[:N], mps or auto.")]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import Data, Label
+from .options import Data, Device, Drop, Label, TestFile, TestFraction
 from .output import Json, console, note, percent, say, show_result, show_table
 from .pruning import FanIn, UnrolledFamily, UnrolledLuts, choose_fan_in
 
@@ -140,14 +140,10 @@ def command(
     rate: Annotated[float | None, _option("R", "The weights' first learning rate.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the split and the training.")] = 0,
     label: Label = None,
-    drop: Annotated[list[str] | None, _option("COLUMN", "Leave a column out; repeatable.")] = None,
-    test: Annotated[str | None, _option("FILE", "The test part, in a file of its own.")] = None,
-    test_fraction: Annotated[
-        float, typer.Option(metavar="F", help="The share held out if there is no test part.")
-    ] = 0.2,
-    device: Annotated[
-        str, typer.Option(metavar="NAME", help="cpu, cuda[:N], mps or auto.")
-    ] = "auto",
+    drop: Drop = None,
+    test: TestFile = None,
+    test_fraction: TestFraction = 0.2,
+    device: Device = "auto",
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with an interrupted run of the same command.")
     ] = False,
