@@ -15,7 +15,11 @@ TOP = "rival_core"
 
 
 def _plain_logic(network: Network, score_bits: int) -> str:
-    """XNOR, then Verilog's `+` over the bits, then a comparison."""
+    """XNOR, then Verilog's `+` over the bits, then a comparison.
+
+    Of the ways to write the XNOR, `~(x ^ w)` is the best by far: Yosys then adds every neuron's
+    bits in the same order, and ABC can share the first adders. `~^` takes nearly twice the area.
+    """
     lines, inputs = [], "x"
     for index, layer in enumerate(network.layers):
         fan_in, scoring = layer.matrix.shape[1], layer is network.layers[-1] and network.scores
@@ -25,9 +29,9 @@ def _plain_logic(network: Network, score_bits: int) -> str:
         for neuron, (weights, (threshold,)) in enumerate(
             zip(layer.matrix, layer.thresholds.tolist(), strict=True)
         ):
-            name, mask = f"n{index}_{neuron}", "".join("01"[int(w < 0)] for w in weights[::-1])
+            name, mask = f"n{index}_{neuron}", "".join("01"[int(w > 0)] for w in weights[::-1])
             terms = " + ".join(f"{name}_agree[{bit}]" for bit in range(fan_in))
-            lines.append(f"wire [{fan_in - 1}:0] {name}_agree = {inputs} ^ {fan_in}'b{mask};")
+            lines.append(f"wire [{fan_in - 1}:0] {name}_agree = ~({inputs} ^ {fan_in}'b{mask});")
             lines.append(f"wire [{fan_in.bit_length() - 1}:0] {name} = {terms};")
             if scoring:
                 field = f"y[{neuron * score_bits} +: {score_bits}]"

@@ -19,11 +19,11 @@ SUFFIXES = {"ice40": "bin", "ecp5": "bit", "gowin": "fs"}
 _ERASED = b"\xff"
 _ROUTED, _REPORT = "routed", "report.json"
 _ROUTED_OPTIONS = {"ice40": "--asc", "ecp5": "--textcfg", "gowin": "--write"}
-# On an iCE40 nextpnr's static placer is quicker than its default and gives a faster clock. It has
-# no limit on its iterations, so a chip that is nearly full, or a run that fails or hangs, gets
-# the default.
+# On an iCE40 nextpnr's static placer is quicker than its default and gives a faster clock. A chip
+# that is nearly full, or a run that fails, gets the default.
 _STATIC_FILL = 0.95
-_STATIC_SECONDS = 600
+# Neither gives up on an iCE40 that is too tight. This is over ten times a usual run.
+_SECONDS_A_LUT, _LEAST_SECONDS = 0.1, 300
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,11 @@ def place_and_route(design: BoardDesign, seed: int) -> Placement:
     """Synthesise and pack a design and, if it is within its limits, place and route it."""
     family, work = design.board.family, design.folder / WORK_FOLDER
     sources = [*design.sources, design.folder / PLL_FILE]
-    cells = synthesis.map_to_cells(sources, design.top, family, work, whole_chip=True)
+    delays = f" -device {design.board.fpga.device[:2].replace('up', 'u')}" * (family == "ice40")
+    mapping = FLOWS[family].options + delays
+    cells = synthesis.map_to_cells(
+        sources, design.top, family, work, options=mapping, whole_chip=True
+    )
     # A WebAssembly tool sees its own folder best.
     (work / "pins").write_bytes((design.folder / design.constraints_file).read_bytes())
     placer = FLOWS[family].placer or ""
@@ -66,12 +70,13 @@ def place_and_route(design: BoardDesign, seed: int) -> Placement:
 
     options = [_ROUTED_OPTIONS[family], _ROUTED, "--report", _REPORT, "--seed", f"{seed}"]
     options += ["--freq", f"{design.pll.mhz}", "--timing-allow-fail"]
-    log, routed = work / "nextpnr.log", False
-    if family == "ice40" and luts <= _STATIC_FILL * design.board.fpga.luts:
+    log, seconds = work / "nextpnr.log", _SECONDS_A_LUT * luts + _LEAST_SECONDS
+    static = family == "ice40" and luts <= _STATIC_FILL * design.board.fpga.luts
+    for choice in [("--placer", "static")] * static + [()]:
         with suppress(ToolError):
-            nextpnr(log, *options, "--placer", "static", timeout=_STATIC_SECONDS)
-            routed = True
-    if not routed and nextpnr(log, *options, check=False).returncode:
+            nextpnr(log, *options, *choice, timeout=seconds if family == "ice40" else None)
+            break
+    else:
         return Placement(area, None, log)
     clocks = json.loads((work / _REPORT).read_bytes())["fmax"]
     if not clocks:

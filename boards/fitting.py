@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from .protocol import LinkFormat
 
 # The share of a chip that a design chosen for speed takes. Fuller ones route badly.
 FILL = {"ice40": 0.75, "ecp5": 0.65, "gowin": 0.6, "xc7": 0.7}
+_FULLER = 0.1  # what is added to that share if nothing fits, before all of the chip is tried
 # Link and reset with one-byte ports and one ticket, as placed.
 _LINK_LUTS = {"ice40": 380, "ecp5": 450, "gowin": 440, "xc7": 205}
 _LINK_FFS = 255
@@ -160,12 +162,15 @@ def fit(
     chip = board.fpga
     pll = solve_pll(chip, board.oscillator_mhz, clock_mhz or request.clock_mhz or chip.clock_mhz)
     limits = within or request.limits(board)
-    share = FILL[board.family]
-    roomy = replace(limits, luts=min(limits.luts, chip.luts * share), ffs=chip.ffs * share)
-    try:
-        return _fit_within(network, board, request, pll, roomy)
-    except DoesNotFitBoard:
-        return _fit_within(network, board, request, pll, limits)
+    # A named rate is planned for the whole chip first, which makes a refusal quick.
+    found = _fit_within(network, board, request, pll, limits) if request.names_rate else None
+    for share in (FILL[board.family], FILL[board.family] + _FULLER):
+        roomy = replace(limits, luts=min(limits.luts, chip.luts * share), ffs=chip.ffs * share)
+        if found and not shortfalls(found.area, roomy):
+            break
+        with suppress(DoesNotFitBoard):
+            return _fit_within(network, board, request, pll, roomy)
+    return found or _fit_within(network, board, request, pll, limits)
 
 
 def _fit_within(

@@ -104,7 +104,8 @@ class Argmax(wiring.Component):
                 m.d.sync += [first.eq(beat.last), gathered.eq(Cat(gathered[len(scores) :], scores))]
                 if lanes > 1:
                     m.d.sync += base.eq(Mux(beat.last, 0, base + lanes))
-                with m.If(first | (score > best)):
+                # A subtraction keeps synthesis to the carry chain, which is quicker in this loop.
+                with m.If(first | (best - score)[-1]):
                     m.d.sync += [best.eq(score), leader.eq(base + winner)]
             winner, scores, valid = leader, gathered, flag_line(m, valid & beat.last, 1, "whole")[1]
 

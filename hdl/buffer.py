@@ -18,6 +18,7 @@ from .parts import (
     select,
     select_area,
     select_clocks,
+    wire,
 )
 from .storage import Storage, choose_ram
 from .streams import Regroup, link
@@ -39,9 +40,18 @@ class BufferPlan:
     immediate: bool = False
 
     @cached_property
-    def storage(self) -> Storage:
+    def ram(self) -> Storage:
         width = self.regroup.word_width
         return choose_ram(width, self.words, self.fabric, clocked=not self.immediate)
+
+    @cached_property
+    def storage(self) -> Storage:
+        """Two words that are read in order can pass from one register to another."""
+        if self.words != 2 or self.immediate or (self.passes > 1 and self.regroup.words > 1):
+            return self.ram
+        width = self.regroup.word_width
+        pair = Storage("pair", width, 2, self.fabric.family.area(loose=2 * width))
+        return min(self.ram, pair, key=lambda option: self.fabric.cost(option.area))
 
     @property
     def has_short_words(self) -> bool:
@@ -62,27 +72,29 @@ class BufferPlan:
 
     @cached_property
     def area(self) -> Area:
-        regroup, family, bits = self.regroup, self.fabric.family, index_bits(self.storage.depth)
-        area = self.data_area + family.area(8 + 2 * bits, 4 + 2 * bits)
+        regroup, family, depth = self.regroup, self.fabric.family, self.storage.depth
+        bits = index_bits(depth)
+        area = self.storage.area + self.assembly_area + family.area(8 + 2 * bits, 4 + 2 * bits)
         area += family.counter_area(regroup.word_beats)
-        return area + family.counter_area(regroup.line_beats) * self.has_short_words
+        area += family.counter_area(regroup.line_beats) * self.has_short_words
+        area += family.counter_area(regroup.word_takes) + family.counter_area(regroup.line_takes)
+        area += family.counter_area(depth) * 2 + family.counter_area(self.passes)
+        if self.passes > 1 and regroup.words > 1:
+            area += family.area(bits + 2, bits, loose=bits)
+        area += select_area(regroup.target.width, regroup.word_takes, self.fabric)
+        return area + family.area(loose=2 * index_bits(regroup.word_takes))
 
     @cached_property
-    def data_area(self) -> Area:
-        """All but the counts of free and filled words."""
-        regroup, family, depth = self.regroup, self.fabric.family, self.storage.depth
-        area = self.storage.area + family.counter_area(regroup.word_beats)
+    def assembly_area(self) -> Area:
+        """That of gathering beats into words."""
+        regroup, family = self.regroup, self.fabric.family
         gathered = regroup.word_beats - 1 + self.has_short_words
+        area = family.counter_area(regroup.word_beats)
         area += family.area(loose=gathered * regroup.source.width)
         if self.has_short_words:
             area += family.counter_area(regroup.line_beats)
             area += family.area(regroup.word_beats, loose=regroup.word_beats)
-        area += family.counter_area(regroup.word_takes) + family.counter_area(regroup.line_takes)
-        area += family.counter_area(depth) * 2 + family.counter_area(self.passes)
-        if self.passes > 1 and regroup.words > 1:
-            area += family.area(index_bits(depth) + 2, index_bits(depth), loose=index_bits(depth))
-        area += select_area(regroup.target.width, regroup.word_takes, self.fabric)
-        return area + family.area(loose=2 * index_bits(regroup.word_takes))
+        return area
 
 
 def tokens(m: Module, name: str, start: int, most: int, given: Value, taken: Value) -> Value:
@@ -93,7 +105,7 @@ def tokens(m: Module, name: str, start: int, most: int, given: Value, taken: Val
     return ~level[-1]
 
 
-def _word_ends(m: Module, name: str, line: int, word: int, step: Value) -> tuple[Value, ...]:
+def word_ends(m: Module, name: str, line: int, word: int, step: Value) -> tuple[Value, ...]:
     """For each step: its index in the word, whether it ends the word, and whether the line."""
     in_line = Cycle(m, line, step, f"{name}_in_line")
     if word == line:
@@ -101,6 +113,44 @@ def _word_ends(m: Module, name: str, line: int, word: int, step: Value) -> tuple
     short = in_line.last if line % word else Const(0)
     in_word = Cycle(m, word, step, f"{name}_in_word", restart=(short, 0))
     return in_word.value, in_word.last | short, in_line.last
+
+
+def assemble(m: Module, plan: BufferPlan, valid: Value, data: Value) -> tuple[Value, Value]:
+    """Whole words, and the clocks at which there is one."""
+    regroup, beats = plan.regroup, plan.regroup.word_beats
+    _, closes, _ = word_ends(m, "beat", regroup.line_beats, beats, valid)
+    if beats == 1:
+        return data, valid
+    if not plan.has_short_words:
+        earlier = Signal((beats - 1) * len(data), reset_less=True)
+        word = Cat(earlier, data)
+        with m.If(valid):
+            m.d.sync += earlier.eq(word[len(data) :])
+        return word, valid & closes
+    parts = [Signal.like(data, name="part", reset_less=True) for _ in range(beats)]
+    turn = Signal(beats, init=1)  # one-hot
+    with m.If(valid):
+        m.d.sync += turn.eq(Mux(closes, 1, turn << 1))
+        for index, part in enumerate(parts):
+            with m.If(turn[index]):
+                m.d.sync += part.eq(data)
+            if index >= regroup.line_beats % beats:
+                with m.If(turn[0]):
+                    m.d.sync += part.eq(0)  # or a short word would keep the last one's bits
+    return Cat(parts), flag_line(m, valid & closes, 1, "whole")[1]
+
+
+def _register_pair(m: Module, word: Value, write: Value, spent: Value) -> Value:
+    """The older of two words, until the clock in which it is `spent`."""
+    newer, older = (Signal(len(word), name=name, reset_less=True) for name in ("newer", "older"))
+    has_newer, has_older = Signal(), Signal()
+    vacant = wire(m, ~has_older | spent, "vacant")
+    m.d.sync += [has_newer.eq(write | has_newer & ~vacant), has_older.eq(has_newer | ~vacant)]
+    with m.If(write):
+        m.d.sync += newer.eq(word)
+    with m.If(vacant):
+        m.d.sync += older.eq(newer)
+    return older
 
 
 class Buffer(wiring.Component):
@@ -121,30 +171,6 @@ class Buffer(wiring.Component):
             }
         )
 
-    def _assemble(self, m: Module) -> tuple[Value, Value]:
-        """Whole words, and the clocks at which there is one."""
-        regroup, beats = self._plan.regroup, self._plan.regroup.word_beats
-        _, closes, _ = _word_ends(m, "beat", regroup.line_beats, beats, self.i.valid)
-        if beats == 1:
-            return self.i.data, self.i.valid
-        if not self._plan.has_short_words:
-            earlier = Signal((beats - 1) * len(self.i.data), reset_less=True)
-            word = Cat(earlier, self.i.data)
-            with m.If(self.i.valid):
-                m.d.sync += earlier.eq(word[len(self.i.data) :])
-            return word, self.i.valid & closes
-        parts = [Signal.like(self.i.data, name="part", reset_less=True) for _ in range(beats)]
-        turn = Signal(beats, init=1)  # one-hot
-        with m.If(self.i.valid):
-            m.d.sync += turn.eq(Mux(closes, 1, turn << 1))
-            for index, part in enumerate(parts):
-                with m.If(turn[index]):
-                    m.d.sync += part.eq(self.i.data)
-                if index >= regroup.line_beats % beats:
-                    with m.If(turn[0]):
-                        m.d.sync += part.eq(0)  # or a short word would keep the last one's bits
-        return Cat(parts), flag_line(m, self.i.valid & closes, 1, "whole")[1]
-
     def _replay_address(self, m: Module, finished: Value, last_pass: Value) -> Value:
         """An address that goes back to its frame's first word after each pass but the last."""
         depth = self._plan.storage.depth
@@ -163,8 +189,8 @@ class Buffer(wiring.Component):
         m = Module()
         plan, regroup, depth = self._plan, self._plan.regroup, self._plan.storage.depth
 
-        word, write = self._assemble(m)
-        index, closes, line_end = _word_ends(
+        word, write = assemble(m, plan, self.i.valid, self.i.data)
+        index, closes, line_end = word_ends(
             m, "take", regroup.line_takes, regroup.word_takes, self.take
         )
         passes = Cycle(m, plan.passes, self.take & line_end, "pass")
@@ -173,7 +199,7 @@ class Buffer(wiring.Component):
         filled = tokens(m, "filled", 0, depth, write, finished & first_pass)
         m.d.comb += [self.ready.eq(filled | ~first_pass), self.line_end.eq(line_end)]
 
-        _, completes, _ = _word_ends(
+        _, completes, _ = word_ends(
             m, "claim", regroup.line_beats, regroup.word_beats, self.i.claim
         )
         free = tokens(m, "free", depth, depth, released[1], self.i.claim & completes)
@@ -185,6 +211,8 @@ class Buffer(wiring.Component):
             stored = Signal(len(word), reset_less=True)
             with m.If(write):
                 m.d.sync += stored.eq(word)
+        elif plan.storage.kind == "pair":
+            stored = _register_pair(m, word, write, flag_line(m, released[1], 1, "spent")[1])
         else:
             m.submodules.memory = memory = plan.storage.memory()
             writer, reader = memory.write_port(), memory.read_port(domain="sync" if lag else "comb")

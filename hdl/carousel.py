@@ -10,11 +10,23 @@ from functools import cached_property
 
 import numpy as np
 from amaranth import Cat, Module, Signal, Value
+from amaranth.lib.memory import Memory
 
-from .buffer import Buffer, BufferPlan, tokens
+from .buffer import BufferPlan, assemble, tokens, word_ends
 from .families import Area
 from .folded import Folded
-from .parts import Cycle, ceil_div, flag_line, select, select_area, select_clocks, wire
+from .parts import (
+    Cycle,
+    ceil_div,
+    delay,
+    flag_line,
+    gather,
+    index_bits,
+    select,
+    select_area,
+    select_clocks,
+    wire,
+)
 from .stage import Stage, StagePlan
 from .streams import Stream
 from .walks import Issue, Steps
@@ -41,22 +53,29 @@ class Turn:
 
 @dataclass(frozen=True)
 class CarouselPlan(StagePlan):
-    """Each seat has a `buffer` of whole frames: one on the turn, and at least one to follow it."""
+    """Each seat has a RAM of whole frames: one on the turn, and at least one to follow it.
+
+    All seats are at the same word of their frames, so they share the logic of one `buffer`.
+    """
 
     buffer: BufferPlan
     walk: Turn  # type: ignore[assignment]
     work: Folded
 
     @property
-    def frames_held(self) -> int:
-        return self.walk.seats * self.buffer.words // self.buffer.regroup.words
+    def frames_a_seat(self) -> int:
+        return self.buffer.words // self.buffer.regroup.words
+
+    @property
+    def feed_clocks(self) -> int:
+        return self.buffer.read_clocks - 1  # a step's address is there at once
 
     def holding(self, words: int, period: int) -> "CarouselPlan":
         """With room for `words` over all seats, and segments of `period` clocks."""
         frame = self.buffer.regroup.words
         # Room is claimed up to a word sooner, and given back a clock later, than in other buffers.
         frames = max(ceil_div(words + 2, frame * self.walk.seats), 2)
-        buffer = replace(self.buffer, words=frames * frame)
+        buffer = replace(self.buffer, words=frame << index_bits(frames))
         return replace(self, buffer=buffer, walk=replace(self.walk, steps=period))
 
     @property
@@ -75,45 +94,66 @@ class CarouselPlan(StagePlan):
     @property
     def overhead(self) -> Area:
         fabric, seats, bits = self.work.fabric, self.walk.seats, self.output.width
-        family = fabric.family
-        area = (self.buffer.data_area + family.area(2, loose=bits + 4)) * seats
-        area += family.counter_area(self.source.beats) * 2 + family.counter_area(self.walk.steps)
-        return area + select_area(bits, seats, fabric) + family.area(20, loose=16)
+        family, regroup = fabric.family, self.buffer.regroup
+        seat = self.buffer.ram.area + family.area(5, 1, loose=bits + 2)
+        seat += select_area(regroup.target.width, regroup.word_takes, fabric)
+        area = seat * seats + self.buffer.assembly_area + select_area(bits, seats, fabric)
+        periods = (self.source.beats, regroup.words, regroup.word_takes, self.work.chunks)
+        for period in (*periods, self.walk.steps, *[seats] * 4):
+            area += family.counter_area(period)
+        return area + family.area(24 + index_bits(regroup.words), loose=14)
 
 
 class Carousel(Stage):
     _plan: CarouselPlan
 
-    def _deal(self, m: Module, buffers: list[Buffer]) -> Value:
-        """Hands frames to the seats in turn. Returns the clocks at which a frame is whole.
-
-        Room is counted in frames, so the buffers' own counts of words go unused.
-        """
-        beats, seats = self._plan.source.beats, len(buffers)
-        claimed, written = (Cycle(m, beats, step, "dealt") for step in (self.i.claim, self.i.valid))
-        held = self._plan.frames_held
-        whole, left = self.i.valid & written.last, flag_line(m, self.o.claim, 2, "left")[2]
+    def _deal(self, m: Module, memories: list[Memory], left: Value) -> Value:
+        """Hands frames to the seats in turn. Returns the clocks at which a frame is whole."""
+        plan, buffer = self._plan, self._plan.buffer
+        claimed = Cycle(m, plan.source.beats, self.i.claim, "claimed")
+        held = len(memories) * plan.frames_a_seat
         free = tokens(m, "free", held, held, left, self.i.claim & claimed.last)
-        writing = Cycle(m, seats, whole, "writing").value
         m.d.comb += self.i.room.eq(free)
-        for seat, buffer in enumerate(buffers):
-            m.d.comb += buffer.i.valid.eq(self.i.valid & (writing == seat))
-            m.d.comb += buffer.i.data.eq(self.i.data)
-        return flag_line(m, whole, 1, "whole")[1]
 
-    def _turn(self, m: Module, buffers: list[Buffer], whole: Value) -> Value:
+        word, write = assemble(m, buffer, self.i.valid, self.i.data)
+        address = Cycle(m, buffer.regroup.words, write, "write_address")
+        whole = wire(m, write & address.last, "whole")
+        writing = Cycle(m, len(memories), whole, "writing")
+        place = Cycle(m, plan.frames_a_seat, whole & writing.last, "write_place").value
+        for seat, memory in enumerate(memories):
+            port = memory.write_port()
+            m.d.comb += [port.addr.eq(Cat(place, address.value)), port.data.eq(word)]
+            m.d.comb += port.en.eq(write & (writing.value == seat))
+        return flag_line(m, whole, 2 - buffer.commit_clocks, "whole")[-1]
+
+    def _read(self, m: Module, memories: list[Memory], valid: Value, left: Value) -> Issue:
+        """Every seat's next chunk. An empty seat gives whatever its RAM holds."""
+        plan, regroup = self._plan, self._plan.buffer.regroup
+        index, closes, last = word_ends(m, "take", regroup.line_takes, regroup.word_takes, valid)
+        address = Cycle(m, regroup.words, valid & closes, "read_address").value
+        vacated, words = Cycle(m, len(memories), left, "vacated").value, []
+        for seat, memory in enumerate(memories):
+            place = Cycle(m, plan.frames_a_seat, left & (vacated == seat), "read_place").value
+            port = memory.read_port()
+            m.d.comb += port.addr.eq(Cat(place, address))
+            words.append(port.data)
+        slices = [Cat(gather(word, places) for word in words) for places in regroup.wiring()]
+        data = select(m, slices, delay(m, index, 1, "slice"), plan.work.fabric, "slice_data")
+        operands = [data.word_select(seat, regroup.target.width) for seat in range(len(words))]
+        return Issue(valid, valid & last, operands, plan.feed_clocks)
+
+    def _turn(self, m: Module, whole: Value) -> Value:
         """Steps through the segments, and returns the steps that do work, a clock later."""
         turn = self._plan.walk
         fire, joins, goes_on, moving = Signal(), Signal(), Signal(), Signal()
-        riding = Signal(turn.seats)  # by seat
         joined = Signal(turn.seats)  # by segments ago
         step = Cycle(m, turn.steps, fire, "step")
         ends_frame = step.within(turn.working - 1, turn.working) & joined[-1]
         between = wire(m, ~moving | fire & step.last, "between")
-        segment = Cycle(m, turn.seats, between & goes_on, "segment").value
         # After a segment with nobody to get on, a whole turn passes until that seat comes again.
         missed = Cycle(m, turn.seats, between & goes_on & ~joins, "missed").within(1, turn.seats)
-        waiting = tokens(m, "waiting", 0, self._plan.frames_held, whole, between & joins)
+        held = turn.seats * self._plan.frames_a_seat
+        waiting = tokens(m, "waiting", 0, held, whole, between & joins)
         m.d.comb += [
             fire.eq(moving & (~ends_frame | self.o.room)),
             joins.eq(waiting & ~missed),
@@ -122,21 +162,18 @@ class Carousel(Stage):
         ]
         with m.If(between):
             m.d.sync += [moving.eq(goes_on), joined.eq(Cat(joins, joined))]
-            m.d.sync += riding.bit_select(segment, 1).eq(joins)
-        work = wire(m, fire & step.within(0, turn.working), "work")
-        m.d.sync += [buffer.take.eq(work & riding[seat]) for seat, buffer in enumerate(buffers)]
-        return flag_line(m, work, 1, "working")[1]
+        return flag_line(m, fire & step.within(0, turn.working), 1, "working")[1]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         plan, seats, engine = self._plan, self._plan.walk.seats, self._plan.work
-        buffers = [Buffer(plan.buffer) for _ in range(seats)]
-        for seat, buffer in enumerate(buffers):
-            m.submodules[f"buffer{seat}"] = buffer
-        valid = self._turn(m, buffers, self._deal(m, buffers))
-        last = valid & Cycle(m, engine.chunks, valid, "chunk").last
-        issue = Issue(valid, last, [buffer.data for buffer in buffers], plan.feed_clocks)
-        done = flag_line(m, last, engine.latency(issue.clocks), "done")
+        memories = [plan.buffer.ram.memory(depth=plan.buffer.words) for _ in range(seats)]
+        for seat, memory in enumerate(memories):
+            m.submodules[f"seat{seat}"] = memory
+        finished = flag_line(m, self.o.claim, plan.latency, "finished")
+        valid = self._turn(m, self._deal(m, memories, finished[2]))
+        issue = self._read(m, memories, valid, finished[1])
+        done = flag_line(m, issue.done, engine.latency(issue.clocks), "done")
         results = engine.build(m, issue, done, self.load)
 
         frames, share = [], engine.groups // seats * engine.lanes
@@ -146,7 +183,6 @@ class Carousel(Stage):
                 part = results.word_select(seat, engine.lanes)
                 m.d.sync += gathered.eq(Cat(gathered[engine.lanes :], part))
             frames.append(gathered.rotate_left(seat * share)[: len(self.o.data)])
-        finished = flag_line(m, self.o.claim, plan.latency, "finished")
         leaving = Cycle(m, seats, finished[len(done) + 1], "leaving").value
         m.d.comb += self.o.data.eq(select(m, frames, leaving, engine.fabric, "frame"))
         m.d.comb += self.o.valid.eq(finished[-1])

@@ -25,7 +25,7 @@ from .unrolled import Unrolled
 from .walks import Replay, Slide
 
 MAX_PRODUCTS = 1 << 22  # a clock, in one layer: several times what the largest chips hold
-SEATS = (1, 2, 4, 8)  # frames that may share each weight word
+SEATS = (1, 2, 3, 4, 8)  # frames that may share each weight word
 WINDOW_COUNTS_TRIED = 3
 FOLDINGS_KEPT = 5
 BUFFER_LUTS = 150  # about the most that a better buffer makes up for a dearer engine
@@ -153,7 +153,9 @@ def _foldings(
         dearest = 1.5 * fabric.cost(alike[0].area) + BUFFER_LUTS
         alike = [engine for engine in alike if fabric.cost(engine.area) <= dearest]
         # Shapes that need less buffering are worth a look even if the engine is larger.
-        kept += alike[:FOLDINGS_KEPT] + [engine for engine in alike if engine.groups == 1][:2]
+        # Frames that share weights each have a buffer, which then matters as much as the engine.
+        kept += alike if segments > 1 else alike[:FOLDINGS_KEPT]
+        kept += [engine for engine in alike if engine.groups == 1][:2]
         kept += [engine for engine in alike if engine.lanes.bit_count() == 1][:FOLDINGS_KEPT]
         kept += [engine for engine in alike if engine.chunks == 1][:2]
     return list(dict.fromkeys(kept))

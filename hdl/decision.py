@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from .families import Area, Fabric
 from .neurons import Neurons
-from .parts import Cycle, ceil_div, delay, index_bits
+from .parts import Cycle, delay, index_bits
 from .raster import Axis, Raster
 from .roms import Rom, field_bits
 from .storage import Storage, choose_rom
 
 
-def in_groups(values: NDArray[np.integer], lanes: int, axis: int) -> NDArray[np.integer]:
+def in_groups(
+    values: NDArray[np.integer], groups: int, lanes: int, axis: int
+) -> NDArray[np.integer]:
     """Split the axis of neurons into group and lane. Spare lanes repeat the last neuron."""
-    count = values.shape[axis]
-    order = np.minimum(np.arange(ceil_div(count, lanes) * lanes), count - 1)
+    order = np.minimum(np.arange(groups * lanes), values.shape[axis] - 1)
     return np.asarray(values.take(order.reshape(-1, lanes), axis))
 
 
@@ -39,20 +40,17 @@ def _border_case(m: Module, axis: Axis, cases: int, step: Value, name: str) -> t
 
 @dataclass(frozen=True)
 class Decision:
-    """Takes totals of up to `greatest`, for `lanes` neurons of each window at a time."""
+    """Takes totals of up to `greatest`, for each window's neurons in `groups` of `lanes`."""
 
     neurons: Neurons
     raster: Raster
     lanes: int
+    groups: int
     greatest: int
     fabric: Fabric
     uniform: bool = False  # every neuron has the same offset, so there is no ROM
     # `[window, neuron]`: the totals on all-zero input. Without them there is only an estimate.
     at_zero: NDArray[np.int64] | None = field(default=None, compare=False)
-
-    @property
-    def _groups(self) -> int:
-        return ceil_div(self.neurons.count, self.lanes)
 
     @property
     def _table(self) -> NDArray[np.int32] | None:
@@ -70,14 +68,14 @@ class Decision:
         excess = offsets.reshape(-1, 1) + self.neurons.levels.step * totals
         # Totals that cannot occur may fall outside the table.
         places = np.clip(excess - scores.table_start, 0, table.shape[1] - 1)
-        by_lane = in_groups(np.take_along_axis(table, places, 1), self.lanes, 0)
+        by_lane = in_groups(np.take_along_axis(table, places, 1), self.groups, self.lanes, 0)
         return [by_lane[:, lane].reshape(-1, 1) for lane in range(self.lanes)]
 
     def _offset_contents(self, offsets: NDArray[np.int64]) -> NDArray[np.integer]:
         """`[address, unit]`: the least total that fires, or what is added to make a score."""
         if self.neurons.scores is None:
             offsets = np.clip(-(offsets // self.neurons.levels.step), 0, self.greatest + 1)
-        words = in_groups(offsets, self.lanes, 3).transpose(0, 1, 3, 2, 4)
+        words = in_groups(offsets, self.groups, self.lanes, 3).transpose(0, 1, 3, 2, 4)
         if words.shape[:2] != (1, 1):
             spare = [(0, (1 << index_bits(size)) - size) for size in words.shape[1:3]]
             words = np.pad(words, [(0, 0), *spare, (0, 0), (0, 0)], mode="edge")
@@ -96,13 +94,14 @@ class Decision:
         if self.at_zero is not None:
             return [rom.storage for rom in self._roms]
         if self._table is not None:
-            depth = self._groups << self.greatest.bit_length()
+            depth = self.groups << self.greatest.bit_length()
             return [choose_rom(self._field_bits, depth, self.fabric)] * self.lanes
         rows, columns = self.neurons.border_counts(self.raster)
-        depth = 1 if self.uniform else self._groups
+        width, depth = self.lanes * self._field_bits, 1 if self.uniform else self.groups
         if rows * columns > 1:
-            depth = rows << index_bits(columns) + index_bits(self._groups)
-        return [choose_rom(self.raster.windows * self.lanes * self._field_bits, depth, self.fabric)]
+            width *= self.raster.windows
+            depth = rows << index_bits(columns) + index_bits(self.groups)
+        return [choose_rom(width, depth, self.fabric)]
 
     @property
     def _subtracts(self) -> bool:
@@ -123,7 +122,7 @@ class Decision:
     def area(self) -> Area:
         family, bits, units = self.fabric.family, self._field_bits, self.raster.windows * self.lanes
         has_rom = self._storages[0].depth > 1
-        area = sum((s.area for s in self._storages), family.counter_area(self._groups) * has_rom)
+        area = sum((s.area for s in self._storages), family.counter_area(self.groups) * has_rom)
         if self._table is not None:
             return area
         if self.neurons.border_counts(self.raster) != (1, 1):
@@ -140,7 +139,7 @@ class Decision:
         return area + each * units
 
     def _address(self, m: Module, step: Value) -> Value:
-        group = Cycle(m, self._groups, step, "offset_group")
+        group = Cycle(m, self.groups, step, "offset_group")
         rows, columns = self.neurons.border_counts(self.raster)
         if rows * columns == 1:
             return group.value

@@ -18,9 +18,9 @@ from functools import cached_property
 
 from amaranth import Cat, Const, Module, Value
 
+from .counters import FULL_ADDER, majority
 from .parts import ceil_div, wire
-from .sum_logic import count_bits, majority
-from .sums import FULL_ADDER
+from .sum_logic import count_bits
 
 Columns = list[list[Value]]
 

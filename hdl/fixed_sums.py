@@ -5,14 +5,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from .counters import greatest_sum
 from .parts import batches
 from .sharing import MOST_HEAPS, share_adders
-from .sums import Heap, SumBuilder, greatest_sum, heap_bits
+from .sums import Heap, SumBuilder, heap_bits
 
 Weights = NDArray[np.int16]  # [neuron, input]
 Literals = NDArray[np.int64]  # [input, bit of its unsigned level]
 
 FEW_INPUTS = 24  # with fewer, adding another neuron's count costs more than it saves
+MANY_INPUTS = 176  # from here on, small groups of neurons share more than one large one
 
 
 def _heap(weights: Weights, literals: Literals) -> Heap:
@@ -85,7 +87,7 @@ def fixed_heaps(builder: SumBuilder, weights: Weights, literals: Literals) -> li
     # In a small group the inputs fall into classes, by which neurons differ on them, and each class
     # is counted once. That is best at about a dozen inputs a class, if there are enough for that.
     inputs = int(sizes[0].sum())
-    size = MOST_HEAPS if inputs < 128 else round(math.log2(inputs) - 2.3)
+    size = MOST_HEAPS if inputs < MANY_INPUTS else round(math.log2(inputs) - 2.3)
     heaps: dict[int, Heap] = {}
     for group in _alike_groups(weights, size):
         heaps.update(zip(group, _relative_heaps(builder, weights[group], literals), strict=True))

@@ -5,21 +5,23 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import stream
 from numpy.typing import NDArray
 
-from .decision import Decision, in_groups
+from .counters import greatest_sum
+from .decision import in_groups
 from .elements import Element
 from .families import Area, Fabric
+from .finish import Finish
 from .neurons import Neurons
-from .parts import KEPT, Cycle, batches, ceil_div, delay, flag_line, wire
+from .parts import KEPT, Cycle, ceil_div, delay, flag_line, wire
 from .raster import Raster
 from .roms import Rom, load_words, read_loaded
 from .storage import Storage, choose_rom
 from .streams import Stream
 from .sum_logic import Sums
-from .sums import SumGraph, adder_bits, greatest_sum, like_sums, one_sum
+from .sums import SumGraph, adder_bits, like_sums
 from .walks import Issue
 
 
@@ -100,8 +102,7 @@ class Folded:
 
     @cached_property
     def _tree(self) -> SumGraph:
-        fabric = self.fabric
-        return one_sum(self._element.heights, fabric.family, fabric.levels, self._levels_spent)
+        return like_sums(self._element.heights, 1, self.fabric, self._levels_spent)
 
     @property
     def _has_adder(self) -> bool:
@@ -116,21 +117,21 @@ class Folded:
         return greatest
 
     @cached_property
-    def _decision(self) -> Decision:
-        greatest = self._greatest * (3 if self.paired else 1)
-        uniform = self.neurons.is_uniform and not self.paired
-        at_zero = self._totals_at_zero() if self.settled else None
-        return Decision(
-            self.neurons, self.raster, self.lanes, greatest, self.fabric, uniform, at_zero
-        )
+    def _finish(self) -> Finish:
+        # The choice is made on estimates, so that settling never changes it.
+        ways = (False, True) if self.chunks >= self.lanes > 1 else (False,)
+        shape = (self.neurons, self.raster, self.lanes, self._greatest, self.paired)
+        options = (Finish(*shape, serial, self.fabric) for serial in ways)
+        best = min(options, key=lambda finish: self.fabric.cost(finish.area))
+        return replace(best, at_zero=self._totals_at_zero()) if self.settled else best
 
     def _start(self, arrival: int) -> int:
         """The clock at which inputs and weights meet."""
-        return max(arrival, self.weight_storage.latency, self._decision.lead)
+        return max(arrival, self.weight_storage.latency, self._finish.lead)
 
     def latency(self, arrival: int) -> int:
-        adding = self._tree.latency + self._has_adder + (self.chunks > 1) + self.paired
-        return self._start(arrival) + adding + self._decision.latency
+        adding = self._tree.latency + self._has_adder + (self.chunks > 1)
+        return self._start(arrival) + adding + self._finish.latency
 
     @cached_property
     def area(self) -> Area:
@@ -140,10 +141,8 @@ class Folded:
             each += family.area(adder_bits(heap), adder_bits(heap), len(heap) - adder_bits(heap))
         if self.chunks > 1:
             each += family.area(bits + family.ffs_take_cells, bits)
-        area = each * (self.lanes + self.paired)
-        if self.paired:
-            area += family.area(bits + 1, bits + 1, loose=1) * self.lanes
-        area = area * self.raster.windows + self._decision.area + self.weight_storage.area
+        area = each * ((self.lanes + self.paired) * self.raster.windows)
+        area += self._finish.area + self.weight_storage.area
         return area + family.counter_area(self.chunks * self.groups) + family.area(2, loose=4)
 
     def _weights(self) -> NDArray[np.int16]:
@@ -159,7 +158,7 @@ class Folded:
 
     def _words(self) -> NDArray[np.uint8]:
         """`[step, bit]`: the contents of the weight memory."""
-        weights = in_groups(self._weights(), self.lanes, 0).transpose(0, 2, 1, 3)
+        weights = in_groups(self._weights(), self.groups, self.lanes, 0).transpose(0, 2, 1, 3)
         places = range(self.neurons.magnitude_bits)
         planes = [weights > 0, *(np.abs(weights) >> place & 1 for place in places)]
         return np.stack(planes, 3).astype(np.uint8).reshape(self.groups * self.chunks, -1)
@@ -222,13 +221,4 @@ class Folded:
         totals = [delay(m, sums.total(heap), self._has_adder, "part") for heap in graph.heaps]
         if self.chunks > 1:
             totals = self._accumulate(m, totals, valid[summed], done[summed])
-        if self.paired:
-            by_window = batches(totals, self.lanes + 1)
-            totals = [
-                delay(m, Cat(shared[0], own + shared[1:]), 1, "count")
-                for *lanes, shared in by_window
-                for own in lanes
-            ]
-        decision = self._decision
-        asked = done[self.latency(issue.clocks) - decision.latency - decision.lead]
-        return decision.build(m, totals, asked)
+        return self._finish.build(m, totals, done, summed + (self.chunks > 1))

@@ -1,8 +1,9 @@
-"""Chooses the form of every stage together, for the least area at a given rate."""
+"""Chooses the form of every stage together, for the least logic and RAM at a given rate."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from ..model.checks import require
 from ..model.layers import Conv
@@ -20,7 +21,7 @@ from .request import Request
 from .stage import StagePlan
 from .streams import Regroup, Stream
 
-PREFIXES_KEPT = 6
+OUTPUTS_KEPT = 6  # ways to cut a stage's results into beats, at each price
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,34 @@ class Prefix:
     stages: tuple[StagePlan, ...]
     output: Stream
     area: Area
+
+
+Fronts = dict[Stream, list[Prefix]]
+
+
+def _fronts(prefixes: Iterable[Prefix], fabric: Fabric) -> Fronts:
+    """By their output, the prefixes that no other beats in logic, block RAMs and SPRAMs at once."""
+    fronts: Fronts = defaultdict(list)
+    logic = replace(fabric, block_price=0)
+    for prefix in sorted(prefixes, key=lambda prefix: logic.cost(prefix.area)):
+        area, front = prefix.area, fronts[prefix.output]
+        beaten = any(
+            p.area.brams <= area.brams and p.area.sprams <= area.sprams for p in reversed(front)
+        )
+        if not beaten:
+            front.append(prefix)
+    return fronts
+
+
+def _likely_outputs(prefixes: Sequence[Prefix], fabrics: Sequence[Fabric]) -> set[Stream]:
+    """The outputs of the cheapest prefixes, at each price and for each number of SPRAMs."""
+    likely: set[Stream] = set()
+    for fabric in fabrics:
+        ranked = sorted(prefixes, key=lambda prefix: fabric.cost(prefix.area))
+        for sprams in range(fabric.sprams + 1):
+            outputs = dict.fromkeys(p.output for p in ranked if p.area.sprams == sprams)
+            likely.update(list(outputs)[:OUTPUTS_KEPT])
+    return likely
 
 
 def _port(name: str, bits: int, width: int | None, clocks: int) -> tuple[int, int]:
@@ -119,29 +148,41 @@ class Folder:
             exit = BufferPlan(regroup, fabric, 1 + 20 * regroup.words // clocks, immediate=True)
         return Pipeline(fabric, frame, prefix.stages, argmax, exit, output)
 
-    def fold(self, clocks: int, fabric: Fabric) -> tuple[Pipeline, Area] | None:
-        """The cheapest pipeline and its rough area, unless every one is past the size limit."""
-        frame = self.input_frame(clocks)
-        prefixes = [
-            Prefix((), Stream.flat(frame.elements * frame.element_bits, frame.width), Area())
-        ]
-        for choices in self._choices(clocks, fabric):
-            longer = [
-                Prefix(
-                    (*prefix.stages, stage),
-                    stage.output,
-                    prefix.area + stage.overhead + rough_area(stage.work),
-                )
-                for prefix in prefixes
-                for stage in choices(prefix.output)
+    def _extend(self, fronts: Fronts, choices: Sequence[Choices], fabric: Fabric) -> list[Prefix]:
+        longer = []
+        for source, front in fronts.items():
+            stages = (
+                Prefix((stage,), stage.output, stage.overhead + rough_area(stage.work))
+                for choose in choices
+                for stage in choose(source)
+            )
+            longer += [
+                Prefix(first.stages + last.stages, last.output, first.area + last.area)
+                for lasts in _fronts(stages, fabric).values()
+                for last in lasts
+                for first in front
+                if first.area.sprams + last.area.sprams <= fabric.sprams
             ]
-            # What follows depends only on a prefix's output, and on the SPRAMs that it leaves.
-            best: list[dict[Stream, Prefix]] = [{} for _ in range(fabric.sprams + 1)]
-            for prefix in sorted(longer, key=lambda prefix: fabric.cost(prefix.area)):
-                if prefix.area.sprams <= fabric.sprams:
-                    best[prefix.area.sprams].setdefault(prefix.output, prefix)
-            kept = max(PREFIXES_KEPT // len(best), 2)
-            prefixes = [prefix for some in best for prefix in list(some.values())[:kept]]
-        closed = [(self.close(prefix, frame, clocks, fabric), prefix.area) for prefix in prefixes]
-        totals = [(pipeline, area + pipeline.port_area) for pipeline, area in closed]
-        return min(totals, key=lambda pair: fabric.cost(pair[1]), default=None)
+        return longer
+
+    def fold(self, clocks: int, fabrics: Sequence[Fabric]) -> list[tuple[Pipeline, Area]]:
+        """Pipelines with their rough areas, trading logic for RAM. None passes the size limit.
+
+        `fabrics` differ in the price of a block RAM, and each stage may go by any of them. With
+        one, the cheapest pipeline is among those returned even if it has too many block RAMs.
+        """
+        frame, fabric = self.input_frame(clocks), fabrics[0]
+        source = Stream.flat(frame.elements * frame.element_bits, frame.width)
+        fronts = {source: [Prefix((), source, Area())]}
+        for choices in zip(*(self._choices(clocks, each) for each in fabrics), strict=True):
+            longer = self._extend(fronts, choices, fabric)
+            if len(fabrics) > 1 and (most := self._request.max_brams) is not None:
+                longer = [prefix for prefix in longer if prefix.area.brams <= most] or longer
+            likely = _likely_outputs(longer, fabrics)
+            fronts = _fronts((prefix for prefix in longer if prefix.output in likely), fabric)
+        closed = [
+            (self.close(prefix, frame, clocks, fabric), prefix.area)
+            for front in fronts.values()
+            for prefix in front
+        ]
+        return [(pipeline, area + pipeline.port_area) for pipeline, area in closed]

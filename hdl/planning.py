@@ -18,7 +18,11 @@ from .unrolled import Unrolled
 DEFAULT_PRODUCTS = 512  # a clock, when neither a rate nor a budget is named
 SLOWEST_PRODUCTS = 2  # a clock and a layer; with fewer the control logic is all that is left
 RATE_STEP = 1.03
-NEAR_MISS = 1.3  # of the budget
+PRICE_FACTORS = (6, 200)  # by which a block RAM is made dearer or cheaper, to meet a budget
+# Shares of the budget.
+ROUGH_EXCESS = 1.15  # what a rough estimate may take, when the design is in fact within it
+NEAR_MISS = 1.3
+HOPELESS = 4
 
 
 class DoesNotFit(InputError):
@@ -74,35 +78,41 @@ class _Search:
             stages.append(stage)
         return timed(replace(pipeline, stages=tuple(stages)), absent)
 
-    def at(self, clocks: int, fabric: Fabric) -> Plan | None:
-        """A core within the budget, found by trading LUTs for block RAMs through their price."""
-        too_low, too_high = 0.0, math.inf
-        for _ in range(6):
-            if (folded := self._folder.fold(clocks, fabric)) is None:
-                return None
-            pipeline, area = folded
-            # Sizing buffers and sharing adders takes time, so only likely designs get that far.
-            if max(self._use(area)) <= 1.15:
+    def _first_within(self, designs: list[tuple[Pipeline, Area]]) -> Plan | None:
+        """Sizing buffers and sharing adders takes time, so only likely designs get that far."""
+        for pipeline, area in designs:
+            if max(self._use(area)) <= ROUGH_EXCESS:
                 core = self._finish(pipeline)
                 if max(self._use(area := core.area)) <= 1:
                     return core
             self._missed(area)
-            luts, brams = self._use(area)
-            # This design costs least at this price, so if the whole budget costs less, none fits.
-            if self._request.max_brams is not None and self._request.max_luts is not None:
-                most = Area(self._request.max_luts, area.ffs, self._request.max_brams, area.sprams)
-                if fabric.cost(area) > fabric.cost(most):
-                    break
-            if luts > 4:
-                break
-            price = fabric.block_price
-            too_low, too_high = (price, too_high) if brams > 1 else (too_low, price)
-            if too_low == 0 or too_high == math.inf:
-                price *= 6 if brams > 1 else 1 / 6
-            else:
-                price = math.sqrt(too_low * too_high)
-            fabric = replace(fabric, block_price=price)
         return None
+
+    def at(self, clocks: int, fabric: Fabric) -> Plan | None:
+        """The cheapest core or, if that is past the budget, one that trades LUTs for block RAMs."""
+        if not (designs := self._folder.fold(clocks, [fabric])):
+            return None
+        cheapest = min(designs, key=lambda design: fabric.cost(design[1]))
+        if core := self._first_within([cheapest]):
+            return core
+        area, request = cheapest[1], self._request
+        luts, brams = self._use(area)
+        if request.max_brams is not None and request.max_luts is not None:
+            most = Area(request.max_luts, area.ffs, request.max_brams, area.sprams)
+            if fabric.cost(area) > fabric.cost(most):
+                return None
+        if luts > HOPELESS:
+            return None
+        # With both budgets near, what one stage gives up another may take.
+        factors = (*PRICE_FACTORS, 1 / 2) if brams > luts else (*(1 / f for f in PRICE_FACTORS), 2)
+        priced = [replace(fabric, block_price=fabric.block_price * f) for f in factors]
+        designs = self._folder.fold(clocks, [fabric, *priced])
+        designs.sort(key=lambda design: (max(*self._use(design[1]), 1), fabric.cost(design[1])))
+        # Estimates of logic may be low, so the last hope is the design with the least.
+        leanest = min(designs, key=lambda d: (max(self._use(d[1])[1], 1), d[1].luts))
+        return self._first_within(
+            designs[:2] + [leanest] * all(d is not leanest for d in designs[:2])
+        )
 
     def within(self, clocks: int, fabric: Fabric) -> Plan | None:
         """After a near miss, try fewer clocks too: a faster folding sometimes divides better."""

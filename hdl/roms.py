@@ -1,9 +1,11 @@
 """Read-only memories for weights, thresholds and tables, and RAM that is loaded to act as one."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
-from amaranth import Cat, ClockSignal, Const, Instance, Module, Signal, Value
+from amaranth import Cat, ClockSignal, Const, Instance, Module, Mux, Signal, Value
 from amaranth.lib import stream
 from numpy.typing import NDArray
 
@@ -22,6 +24,8 @@ from .parts import (
 )
 from .storage import SPRAM, Storage, choose_rom
 
+_SHALLOW = 16
+
 
 def field_bits(values: NDArray[np.integer], bits: int) -> NDArray[np.uint8]:
     """`[word, field]` integers as `[word, bit]`, each field in two's complement."""
@@ -30,23 +34,41 @@ def field_bits(values: NDArray[np.integer], bits: int) -> NDArray[np.uint8]:
 
 
 class Rom:
-    """The rows of `bits`. Columns that never change are constants, and take no room."""
+    """The rows of `bits`. Columns that never change, or that repeat another, take no room."""
 
     def __init__(self, bits: NDArray[np.uint8], fabric: Fabric, spare_inputs: int = 0) -> None:
-        self._bits, self._fabric = bits, fabric
-        self._varies = (bits != bits[0]).any(0)
-        width = int(self._varies.sum())
+        varies = (bits != bits[0]).any(0)
+        columns = words_of(bits.T[varies])
+        # Synthesis merges the few columns of a shallow ROM, and needs no tangle of wires for it.
+        keys = columns if len(bits) > _SHALLOW else range(len(columns))
+        stored: dict[int, int] = {}
+        self._places = np.full(len(varies), -1)  # each column's in a stored word
+        self._places[varies] = [stored.setdefault(key, len(stored)) for key in keys]
+        firsts = np.unique(self._places[varies], return_index=True)[1]
+        self._bits, self._fixed = bits[:, varies][:, firsts], bits[0] & ~varies
+        self._fabric, width = fabric, len(stored)
         self.storage = choose_rom(width, len(bits) if width else 1, fabric, spare_inputs)
+
+    def _from_banks(self, m: Module, name: str, data: Value, bank: Value) -> Value:
+        storage = self.storage
+        choices = [data.word_select(i, storage.width) for i in range(len(data) // storage.width)]
+        if storage.cleared:  # by the flip-flops' own resets
+            words = [delay(m, Mux(bank == i, c, 0), 1, name) for i, c in enumerate(choices)]
+            return delay(m, reduce(or_, words), 1, name)
+        if storage.kind == "logic" and storage.latency:
+            choices = [delay(m, choice, 1, name) for choice in choices]
+        bank = delay(m, bank, len(choices) > 1, f"{name}_bank")
+        return select(m, choices, bank, self._fabric, name)
 
     def read(self, m: Module, name: str, address: Value) -> Value:
         """The row at `address`, `storage.latency` clocks later."""
-        storage, fixed = self.storage, constant(self._bits[0] & ~self._varies)
+        storage, fixed = self.storage, constant(self._fixed)
         if not storage.width:
             return fixed
         # Banks are whole powers of two, so that no address reads X.
         bank_bits = index_bits(min(storage.bank_depth or storage.depth, storage.depth))
         banks = ceil_div(storage.depth, 1 << bank_bits)
-        rows = np.resize(self._bits[:, self._varies], (banks, 1 << bank_bits, storage.width))
+        rows = np.resize(self._bits, (banks, 1 << bank_bits, storage.width))
         words = words_of(np.hstack(list(rows)))
         memory = replace(storage, width=banks * storage.width, depth=len(words)).memory(words)
         # Synthesis would move the registers of a ROM in LUTs to its address, if it could see them.
@@ -57,14 +79,10 @@ class Rom:
         home.d.comb += port.addr.eq(address[:bank_bits])
         if in_luts:
             m.submodules[f"{KEPT}{name}"] = home
-        data = delay(m, port.data, in_luts, name)
-        choices = [data.word_select(bank, storage.width) for bank in range(banks)]
-        bank = delay(m, address[bank_bits:], banks > 1, f"{name}_bank")
-        row = select(m, choices, bank, self._fabric, name)
-        if self._varies.all():
+        row = self._from_banks(m, name, port.data, address[bank_bits:])
+        if storage.width == len(self._places):
             return row
-        places = np.where(self._varies, np.cumsum(self._varies) - 1, -1)
-        return wire(m, gather(row, places) | fixed, f"{name}_row")
+        return wire(m, gather(row, self._places) | fixed, f"{name}_row")
 
 
 def load_words(bits: NDArray[np.uint8]) -> bytes:

@@ -4,18 +4,21 @@ A full adder on inverted inputs gives inverted outputs, so it serves every heap 
 three literals, or all three inverted. The triple that serves most heaps is taken first.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from .sums import FULL_ADDER, Heap, SumBuilder
+from .counters import FULL_ADDER
+from .sums import Heap, SumBuilder
 
 MOST_HEAPS = 64  # a set of heaps is the bits of one machine word
 PAIRS_TRIED = 8
 
 Uses = NDArray[np.uint64]  # [bit, inverted]: the heaps that hold each literal
+Held = dict[int, list[int]]  # the same, by bit
 
 
 @numba.njit(cache=True, inline="always")
@@ -81,32 +84,49 @@ def _find_adders(uses: Uses, depth: NDArray[np.int64], bits: int) -> NDArray[np.
     return adders[:made]
 
 
+def _share_sevens(builder: SumBuilder, held: list[Held]) -> None:
+    """Count the first column's bits in sevens, wherever seven are held by the same heaps."""
+    classes = defaultdict(list)
+    for bit, (plain, inverted) in held[0].items():
+        flip = plain < inverted
+        classes[(inverted, plain) if flip else (plain, inverted)].append(2 * bit + flip)
+    for (plain, inverted), literals in classes.items():
+        while len(literals) >= 7:
+            seven, literals = literals[:7], literals[7:]
+            for literal in seven:
+                del held[0][literal >> 1]
+            count = builder.add_seven(seven)
+            literals += count[0]
+            for column, outputs in zip(held, count, strict=False):
+                column.update({x >> 1: [plain, inverted][:: 1 - 2 * (x & 1)] for x in outputs})
+
+
 def share_adders(builder: SumBuilder, heaps: Sequence[Heap]) -> list[Heap]:
     """Up to `MOST_HEAPS` heaps, with the same values but fewer bits."""
     shared: list[Heap] = [[] for _ in heaps]
-    held: dict[int, list[int]] = {}
-    for column in range(max(map(len, heaps))):
+    columns = max(map(len, heaps))
+    held: list[Held] = [{} for _ in range(columns + 2)]
+    for column in range(columns):
+        # A heap that has ended has no use for carries.
+        goes_on = sum(1 << index for index, heap in enumerate(heaps) if column < len(heap))
+        here = held[column] = {b: [p & goes_on, i & goes_on] for b, (p, i) in held[column].items()}
         for index, heap in enumerate(heaps):
             for literal in heap[column] if column < len(heap) else ():
-                held.setdefault(literal >> 1, [0, 0])[literal & 1] |= 1 << index
-        bits = list(held)
-        entries = sum((plain | inverted).bit_count() for plain, inverted in held.values())
+                here.setdefault(literal >> 1, [0, 0])[literal & 1] |= 1 << index
+        if builder.has_sevens:
+            _share_sevens(builder, held[column:])
+        bits = list(here)
+        entries = sum((plain | inverted).bit_count() for plain, inverted in here.values())
         uses = np.zeros((len(bits) + entries // 4 + 1, 2), np.uint64)
-        uses[: len(bits)] = np.array(list(held.values()), np.uint64).reshape(-1, 2)
+        uses[: len(bits)] = np.array(list(here.values()), np.uint64).reshape(-1, 2)
         depth = np.zeros(len(uses), np.int64)
         depth[: len(bits)] = [builder.ready[bit] for bit in bits]
-        held = {}
         for *literals, plain, inverted in _find_adders(uses, depth, len(bits)).tolist():
             total, carry = builder.add(FULL_ADDER, [2 * bits[x >> 1] + (x & 1) for x in literals])
             bits.append(total >> 1)
-            held[carry >> 1] = [plain, inverted]
+            held[column + 1][carry >> 1] = [plain, inverted]
         for index, heap in enumerate(heaps):
             if column < len(heap):
                 left = np.flatnonzero(uses >> np.uint64(index) & np.uint64(1)).tolist()
                 shared[index].append([2 * bits[x >> 1] + (x & 1) for x in left])
-        # A heap that ends here has no use for carries.
-        goes_on = sum(1 << index for index, heap in enumerate(heaps) if column + 1 < len(heap))
-        held = {
-            bit: [plain & goes_on, inverted & goes_on] for bit, (plain, inverted) in held.items()
-        }
     return shared

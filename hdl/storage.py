@@ -1,6 +1,6 @@
 """Where a memory lives (LUTs, registers, LUT RAM, block RAM or SPRAM), and what that costs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -15,14 +15,18 @@ MOST_LOGIC_BANKS = 256
 
 @dataclass(frozen=True)
 class Storage:
-    """`depth` words of `width` bits. A ROM is cut into banks of `bank_depth`, side by side."""
+    """`depth` words of `width` bits. A ROM is cut into banks of `bank_depth`, side by side.
 
-    kind: Literal["logic", "distributed", "block", "spram"]
+    `cleared` banks give zeros unless they are addressed, so an OR can stand for the multiplexer.
+    """
+
+    kind: Literal["logic", "pair", "distributed", "block", "spram"]
     width: int
     depth: int
     area: Area
     latency: int = 1
     bank_depth: int = 0
+    cleared: bool = False
 
     def memory(self, words: list[int] | None = None, depth: int | None = None) -> Memory:
         # No address is read while it is written, so synthesis need add no logic for that case.
@@ -44,17 +48,23 @@ def _as_synthesised(width: int, depth: int, family: Family) -> tuple[float, int]
     return min(options, key=lambda option: option[0] * family.block_mux_bits + option[1])
 
 
-def _logic_rom(width: int, depth: int, fabric: Fabric, spare_inputs: int) -> Storage:
+def _logic_roms(width: int, depth: int, fabric: Fabric, spare_inputs: int) -> list[Storage]:
     family = fabric.family
     if index_bits(depth) <= spare_inputs:
-        return Storage("logic", width, depth, Area(), latency=0)
+        return [Storage("logic", width, depth, Area(), latency=0)]
     # Each LUT is a bank with a register of its own, or synthesis makes a tangle of them.
     bank_depth = 1 << family.lut_inputs
     banks = ceil_div(depth, bank_depth)
     # A shallow ROM has few distinct columns, and synthesis keeps one of each.
     luts = min(width, 1 << min(depth, 30)) * banks
-    area = family.area(luts, luts) + select_area(width, banks, fabric)
-    return Storage("logic", width, depth, area, 1 + select_clocks(banks, fabric), bank_depth)
+    area, latency = family.area(luts, luts), 1 + select_clocks(banks, fabric)
+    plain = Storage(
+        "logic", width, depth, area + select_area(width, banks, fabric), latency, bank_depth
+    )
+    if not 2 < banks <= min(bank_depth, family.lut_inputs**fabric.levels):
+        return [plain]
+    area += family.area(banks + width * ceil_div(banks - 1, family.lut_inputs - 1), width)
+    return [plain, replace(plain, area=area, latency=2, cleared=True)]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -62,7 +72,7 @@ def choose_rom(width: int, depth: int, fabric: Fabric, spare_inputs: int = 0) ->
     """The cheapest ROM. One whose address fits `spare_inputs` of the LUT it feeds is free."""
     options = []
     if depth <= MOST_LOGIC_BANKS << fabric.family.lut_inputs:
-        options.append(_logic_rom(width, depth, fabric, spare_inputs))
+        options += _logic_roms(width, depth, fabric, spare_inputs)
     for block in fabric.family.blocks:
         banks = ceil_div(depth, block.depth)
         blocks, mux_bits = _as_synthesised(banks * width, min(depth, block.depth), fabric.family)

@@ -2,25 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
 
 import numpy as np
-from amaranth import Cat, Const, Instance, Module, Signal, Value, unsigned
+from amaranth import Cat, Const, Module, Signal, Value, unsigned
 
+from .counters import Counter, Gates, majority
 from .parts import KEPT, batches, constant, delay, wire
-from .sums import Counter, Heap, Node, SumGraph, adder_bits
+from .sums import Heap, Node, SumGraph, adder_bits
+from .xc7_cells import place_counter
 
 # Counters of one kind share each operator, a machine word's worth at a time: that is what makes
 # generation and simulation quick.
 WORD = 64
 
 
-def majority(a: Value, b: Value, c: Value) -> Value:
-    return a & b | c & (a | b)
-
-
-def count_bits(m: Module, counter: Counter, operands: Sequence[Value]) -> list[Value]:
+def count_bits(m: Module, counter: Counter | Gates, operands: Sequence[Value]) -> list[Value]:
     """The outputs of as many counters as each operand has bits."""
+    if isinstance(counter, Gates):
+        return [wire(m, output, "count") for output in counter.logic(*operands)]
     width, columns = len(operands[0]), counter.lowest + counter.outputs
     waiting, outputs = list(operands), []
     carries: list[Value] = []
@@ -37,16 +36,6 @@ def count_bits(m: Module, counter: Counter, operands: Sequence[Value]) -> list[V
                 carries.append(wire(m, majority(a, b, third[0]) if third else a & b, "carry"))
         outputs.append(bits[0] if bits else Const(0, width))
     return outputs[counter.lowest :]
-
-
-@cache
-def _dual_table(counter: Counter, inverted: tuple[int, ...]) -> Const:
-    """A LUT6_2's contents: the higher output on O5, and the lower on O6 while I5 is high."""
-    table = 0
-    for address in range(32):
-        low, high = counter.count(address >> pin & 1 ^ flip for pin, flip in enumerate(inverted))
-        table |= (low << 32 | high) << address
-    return Const(table, 64)
 
 
 class _Bits:
@@ -76,19 +65,14 @@ class _Bits:
         return value ^ constant(inverted) if inverted.any() else value
 
 
-def _emit_dual(m: Module, nodes: Sequence[Node], bits: _Bits) -> list[Value]:
-    sums, carries = Signal(len(nodes), name="sum"), Signal(len(nodes), name="carry")
+def _emit_cells(m: Module, nodes: Sequence[Node], bits: _Bits) -> list[Value]:
+    outputs = [Signal(len(nodes), name="count") for _ in nodes[0].outputs]
     for index, node in enumerate(nodes):
+        assert isinstance(node.counter, Counter)
         pins = [bits.plain([literal >> 1]) for literal in node.inputs]
-        pins += [Const(0)] * (5 - len(pins)) + [Const(1)]
-        m.submodules += Instance(
-            "LUT6_2",
-            p_INIT=_dual_table(node.counter, tuple(literal & 1 for literal in node.inputs)),
-            o_O5=carries[index],
-            o_O6=sums[index],
-            **{f"i_I{pin}": value for pin, value in enumerate(pins)},
-        )
-    return [sums, carries]
+        inverted = tuple(literal & 1 for literal in node.inputs)
+        place_counter(m, node.counter, pins, inverted, [output[index] for output in outputs])
+    return list(outputs)
 
 
 def _emit_level(level: list[Node], bits: _Bits, dual: bool) -> Module:
@@ -98,8 +82,8 @@ def _emit_level(level: list[Node], bits: _Bits, dual: bool) -> Module:
         by_counter[node.counter].append(node)
     for counter, all_nodes in by_counter.items():
         for nodes in batches(all_nodes, WORD):
-            if dual and counter.fits_dual_lut:
-                outputs = _emit_dual(m, nodes, bits)
+            if counter.sites(dual) < counter.outputs:
+                outputs = _emit_cells(m, nodes, bits)
             else:
                 columns = zip(*(node.inputs for node in nodes), strict=True)
                 operands = [wire(m, bits.literals(column), "operand") for column in columns]
@@ -115,7 +99,7 @@ class Sums:
     def __init__(self, m: Module, graph: SumGraph, inputs: Sequence[Value]) -> None:
         self._bits = bits = _Bits(inputs)
         for clock, segment in enumerate(graph.segments):
-            for index, level in enumerate(segment.levels):
+            for index, level in enumerate(filter(None, segment.levels)):
                 m.submodules[f"{KEPT}level_{clock}_{index}"] = _emit_level(level, bits, graph.dual)
             m.submodules[f"{KEPT}registers_{clock}"] = registers = Module()
             for word in batches(sorted(segment.registered, key=bits.places.__getitem__), WORD):

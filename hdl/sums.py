@@ -6,59 +6,24 @@ lists the literals of each column, lowest first, and stands for their weighted s
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
+from .counters import CHAINED, SEVEN_FIRST, SEVEN_REST, Chained, Counter, Gates, greatest_sum
 from .families import Area, Fabric, Family
 
 Heap = list[list[int]]
-
-
-@dataclass(frozen=True)
-class Counter:
-    """Adds `constant` and `heights[i]` bits of weight `2 ** i`.
-
-    It gives `outputs` bits of the sum, a LUT each, from the column `lowest` up.
-    """
-
-    heights: tuple[int, ...]
-    outputs: int
-    constant: int = 0
-    lowest: int = 0
-
-    @classmethod
-    def of(cls, heights: tuple[int, ...], most_outputs: int) -> "Counter":
-        return cls(heights, min(greatest_sum(heights).bit_length(), most_outputs))
-
-    @property
-    def fits_dual_lut(self) -> bool:
-        return self.outputs == 2 and sum(self.heights) <= 5
-
-    def count(self, bits: Iterable[int]) -> list[int]:
-        """The outputs for these input bits."""
-        columns = [column for column, height in enumerate(self.heights) for _ in range(height)]
-        total = self.constant + sum(
-            bit << column for bit, column in zip(bits, columns, strict=True)
-        )
-        return [total >> self.lowest + output & 1 for output in range(self.outputs)]
 
 
 def heap_bits(heap: Heap) -> int:
     return sum(map(len, heap))
 
 
-def greatest_sum(heights: Iterable[int]) -> int:
-    return sum(height << column for column, height in enumerate(heights))
-
-
-FULL_ADDER = Counter((3,), 2)
-
-
 @dataclass(frozen=True)
 class Node:
-    counter: Counter
+    counter: Counter | Gates
     inputs: tuple[int, ...]  # literals, lowest column first
     outputs: range  # bits
 
@@ -92,7 +57,7 @@ class SumGraph:
             used: set[int] = set()
             for level in segment.levels:
                 for node in level:
-                    luts += 1 if self.dual and node.counter.fits_dual_lut else node.counter.outputs
+                    luts += node.counter.sites(self.dual)
                     made.update(node.outputs)
                     used.update(literal >> 1 for literal in node.inputs)
             own_lut = len((made - used).intersection(segment.registered))
@@ -101,14 +66,47 @@ class SumGraph:
         return self.family.area(luts, packed, loose)
 
 
-class SumBuilder:
-    """Builds one graph for many heaps, so that they can share counters and registers."""
+def _room(shape: Sequence[int], heights: Sequence[int]) -> int:
+    """How many counters of `shape` these columns could feed."""
+    return min(height // needed for needed, height in zip(shape, heights, strict=False))
 
-    def __init__(self, inputs: int, fabric: Fabric, *, dual: bool = False) -> None:
+
+def _take(heap: Heap, column: int, shape: Sequence[int], count: int) -> list[tuple[int, ...]]:
+    """Remove the inputs of `count` counters, so that each operand is a run of neighbours."""
+    operands = []
+    for offset, height in enumerate(shape):
+        for _ in range(height):
+            operands.append(heap[column + offset][:count])
+            del heap[column + offset][:count]
+    return list(zip(*operands, strict=True))
+
+
+def _chain_places(heap: Heap) -> list[tuple[Chained, int]]:
+    return [(counter, column) for counter in CHAINED for column in range(len(heap) - 2)]
+
+
+class SumBuilder:
+    """Builds one graph for many heaps, so that they can share counters and registers.
+
+    The inputs come `levels_spent` LUTs after a register. Counting in `sevens` saves logic,
+    at the price of more levels.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        fabric: Fabric,
+        levels_spent: int = 0,
+        *,
+        dual: bool = False,
+        sevens: bool = True,
+    ) -> None:
         self._fabric = fabric
-        self._dual = dual and fabric.family.dual_luts
+        self._first_registers = max(fabric.levels - levels_spent, 0)  # the level that they precede
+        self.dual = dual and fabric.family.dual_luts
         self.lut_inputs = fabric.family.lut_inputs
-        self._wide = self.lut_inputs == 6 and not self._dual
+        self._wide = self.lut_inputs == 6 and not self.dual
+        self.has_sevens = sevens and not self._wide and (self.dual or fabric.levels > 1)
         self._levels: defaultdict[int, list[Node]] = defaultdict(list)
         self.ready = [0] * inputs  # the levels of counters before each bit
         self._at_zero = [0] * inputs  # each bit when all inputs are zero
@@ -117,7 +115,7 @@ class SumBuilder:
         """The value of `heap` when all inputs are zero."""
         return greatest_sum(sum(self._at_zero[x >> 1] ^ x & 1 for x in column) for column in heap)
 
-    def add(self, counter: Counter, inputs: Sequence[int], level: int = 0) -> list[int]:
+    def add(self, counter: Counter | Gates, inputs: Sequence[int], level: int = 0) -> list[int]:
         """Add a counter, no earlier than `level`, and return the literals of its sum."""
         level = max(level, *(self.ready[literal >> 1] for literal in inputs))
         outputs = range(len(self.ready), len(self.ready) + counter.outputs)
@@ -126,31 +124,88 @@ class SumBuilder:
         self._at_zero += counter.count(self._at_zero[x >> 1] ^ x & 1 for x in inputs)
         return [2 * bit for bit in outputs]
 
-    def compress(self, heap: Heap) -> Heap:
-        """Add counters until no column of `heap` holds more than two bits."""
+    def add_seven(self, bits: Sequence[int], level: int = 0) -> Heap:
+        """The count of seven bits, in less logic than full adders take, if `has_sevens`.
+
+        As with a full adder, inverting all its inputs inverts all its outputs.
+        """
+        if self.dual:
+            return [[literal] for literal in self._add_chained(CHAINED[0], bits, level)]
+        parity, carry = self.add(SEVEN_FIRST, bits[:4], level)
+        total, *carries = self.add(SEVEN_REST, [parity, bits[0], *bits[4:]])
+        return [[total], [carry, *carries]]
+
+    def _add_chained(self, counter: Chained, inputs: Sequence[int], level: int) -> list[int]:
+        lowest = inputs[: counter.heights[0]]
+        flip = int(2 * sum(literal & 1 for literal in lowest) > len(lowest))
+        plain_first = sorted((literal ^ flip for literal in lowest), key=lambda x: x & 1)
+        level = max(level, *(self.ready[literal >> 1] for literal in inputs))
+        while not self._registers_before(level + 1):
+            level += 1
+        inputs = plain_first + [literal ^ flip for literal in inputs[len(lowest) :]]
+        return [literal ^ flip for literal in self.add(counter, inputs, level)]
+
+    def _registers_before(self, level: int) -> bool:
+        after_first = level - self._first_registers
+        return after_first >= 0 and after_first % self._fabric.levels == 0
+
+    def compress(self, heap: Heap, tallest: int = 2) -> Heap:
+        """Add counters until no column of `heap` holds more than `tallest` bits."""
         heap, level = [list(column) for column in heap], 0
-        while max(map(len, heap), default=0) > 2:
+        while max(map(len, heap), default=0) > tallest:
             ready = [[x for x in column if self.ready[x >> 1] <= level] for column in heap]
             later = [[x for x in column if self.ready[x >> 1] > level] for column in heap]
-            for column, heights, count in list(self._choose(ready, later)):
-                counter = Counter.of(heights, len(heap) - column)
-                # Operand by operand, so that each is a run of neighbouring bits.
-                operands = []
-                for offset, height in enumerate(heights):
-                    for _ in range(height):
-                        operands.append(ready[column + offset][:count])
-                        del ready[column + offset][:count]
-                sums = [self.add(counter, inputs, level) for inputs in zip(*operands, strict=True)]
-                for offset, outputs in enumerate(zip(*sums, strict=True)):
-                    later[column + offset] += outputs
+            at_registers = self._registers_before(level + 1)
+            if self.dual and self.has_sevens and self._takes_chains(heap):
+                # A chain removes twice the bits for each LUT, which is worth waiting for.
+                if at_registers:
+                    self._add_chains(ready, later, level)
+                    # Bits that would wait long for company take too many flip-flops.
+                    if any(self.ready[x >> 1] > level + 1 for x in chain(*later)):
+                        self._add_counters(ready, later, level)
+            else:
+                if self.has_sevens and not self.dual and not at_registers:
+                    self._add_sevens(ready, later, level)
+                self._add_counters(ready, later, level)
             heap = [left + made for left, made in zip(ready, later, strict=True)]
             level += 1
         return heap
 
+    @staticmethod
+    def _takes_chains(heap: Heap) -> bool:
+        return any(_room(c.heights, list(map(len, heap[i:]))) for c, i in _chain_places(heap))
+
+    def _add_chains(self, ready: Heap, later: Heap, level: int) -> None:
+        for counter, column in _chain_places(ready):
+            count = _room(counter.heights, list(map(len, ready[column:])))
+            for inputs in _take(ready, column, counter.heights, count):
+                for offset, literal in enumerate(self._add_chained(counter, inputs, level)):
+                    later[column + offset].append(literal)
+
+    def _add_sevens(self, ready: Heap, later: Heap, level: int) -> None:
+        """The last three bits of each seven may be a level late."""
+        for column in range(len(ready) - 1):
+            soon = [literal for literal in later[column] if self.ready[literal >> 1] == level + 1]
+            count = min(len(ready[column]) // 4, (len(ready[column]) + len(soon)) // 7)
+            soon = soon[: 3 * count]
+            later[column] = sorted(set(later[column]) - set(soon))
+            taken = ready[column][: 7 * count - len(soon)] + soon
+            del ready[column][: 7 * count - len(soon)]
+            counts = [self.add_seven(taken[index::count], level) for index in range(count)]
+            for offset, parts in enumerate(zip(*counts, strict=True)):
+                later[column + offset] += chain(*zip(*parts, strict=True))
+
+    def _add_counters(self, ready: Heap, later: Heap, level: int) -> None:
+        for column, heights, count in list(self._choose(ready, later)):
+            counter = Counter.of(heights, len(ready) - column)
+            sums = [self.add(counter, x, level) for x in _take(ready, column, heights, count)]
+            for offset, outputs in enumerate(zip(*sums, strict=True)):
+                later[column + offset] += outputs
+
     def _choose(self, ready: Heap, later: Heap) -> Iterator[tuple[int, tuple[int, ...], int]]:
         """One level's counters, as column, heights and count."""
         heights = [len(column) for column in ready] + [0]
-        if not self._dual and not any(later):
+        if not self.dual and not any(later):
             # The last few bits fit one LUT, which gives a plain number and saves an adder.
             first = next(column for column, height in enumerate(heights) if height > 1)
             top = max(column for column, height in enumerate(heights) if height)
@@ -163,8 +218,7 @@ class SumBuilder:
         for tier in tiers:
             for column in range(len(ready)):
                 for shape in tier:
-                    count = min(heights[column + i] // height for i, height in enumerate(shape))
-                    if count:
+                    if count := _room(shape, heights[column:]):
                         chosen = True
                         for offset, height in enumerate(shape):
                             heights[column + offset] -= count * height
@@ -172,60 +226,28 @@ class SumBuilder:
             if chosen:
                 return
 
-    def _add_earliest(self, heap: Heap, index: int, one: int) -> None:
-        """Replace the two or three earliest bits of a column by their sum, plus `one`."""
+    def add_earliest(self, heap: Heap, index: int) -> None:
+        """Replace the two or three earliest bits of a column by their sum."""
         heap[index].sort(key=lambda literal: self.ready[literal >> 1])
         taken, heap[index][:] = heap[index][:3], heap[index][3:]
-        counter = Counter((len(taken),), min(2, len(heap) - index), one)
+        counter = Counter((len(taken),), min(2, len(heap) - index))
         for offset, literal in enumerate(self.add(counter, taken)):
             heap[index + offset].append(literal)
 
-    def _ripple(self, heap: Heap, room: int, ones: int = 0) -> tuple[Heap, int]:
-        """Leave `room` bits in each column, counting those of the constant `ones`."""
-        heap = self.compress(heap)
-        for index, column in enumerate(heap):
-            while len(column) + (ones >> index & 1) > room:
-                one = ones >> index & 1 if len(column) == 2 else 0
-                ones -= one << index
-                self._add_earliest(heap, index, one)
-        return heap, ones
-
     def number(self, heap: Heap) -> Heap:
         """`heap` with at most one bit in each column."""
-        return self._ripple(heap, 1)[0]
-
-    def top_bit(self, heap: Heap, constant: int) -> int:
-        """The literal of the highest column of `heap + constant`.
-
-        No lower bit of the sum is formed: each LUT takes as many columns as it has inputs for,
-        and passes on only their carry.
-        """
-        heap, ones = [list(column) for column in heap], constant % (1 << len(heap))
-        # A small heap needs adders only until what is left fits one LUT.
+        heap = self.compress(heap)
         for index, column in enumerate(heap):
-            while len(column) > 2 and self.lut_inputs < heap_bits(heap) <= 4 * self.lut_inputs:
-                self._add_earliest(heap, index, 0)
-        if heap_bits(heap) > self.lut_inputs:
-            heap, ones = self._ripple(heap, 2, ones)
-        while heap:
-            span = 1
-            while span < len(heap) and heap_bits(heap[: span + 1]) <= self.lut_inputs:
-                span += 1
-            inputs = [literal for column in heap[:span] for literal in column]
-            heights, low_ones = tuple(map(len, heap[:span])), ones % (1 << span)
-            heap, ones = heap[span:], ones >> span
-            if not heap:
-                return self.add(Counter(heights, 1, low_ones, span - 1), inputs)[0]
-            if (greatest_sum(heights) + low_ones) >> span:
-                heap[0] += self.add(Counter(heights, 1, low_ones, span), inputs)
-        raise ValueError("an empty heap has no top bit")
+            while len(column) > 1:
+                self.add_earliest(heap, index)
+        return heap
 
-    def finish(self, heaps: Sequence[Heap], levels_spent: int = 0) -> SumGraph:
-        """Compress `heaps` and place registers. The inputs come `levels_spent` LUTs after one."""
+    def finish(self, heaps: Sequence[Heap]) -> SumGraph:
+        """Compress `heaps` and place registers."""
         rows = [self.compress(heap) for heap in heaps]
         needed = {literal >> 1 for heap in rows for column in heap for literal in column}
-        depth, each = max((self.ready[bit] for bit in needed), default=0), self._fabric.levels
-        ends = [*range(max(each - levels_spent, 0), depth, each), depth]
+        depth = max((self.ready[bit] for bit in needed), default=0)
+        ends = [*filter(self._registers_before, range(depth)), depth]
         segments = []
         for first, end in reversed(list(pairwise([0, *ends]))):
             registered, levels = sorted(needed), []
@@ -238,21 +260,30 @@ class SumBuilder:
                     needed.update(literal >> 1 for literal in node.inputs)
                 levels.append(nodes)
             segments.append(Segment(levels[::-1], registered))
-        return SumGraph(segments[::-1], rows, self._fabric.family, self._dual)
+        return SumGraph(segments[::-1], rows, self._fabric.family, self.dual)
+
+
+def _like_sums(
+    heights: tuple[int, ...], copies: int, fabric: Fabric, levels_spent: int, sevens: bool
+) -> SumGraph:
+    literals = iter(range(0, 2 * copies * sum(heights), 2))
+    padded = heights + (0,) * (greatest_sum(heights).bit_length() - len(heights))
+    heaps = [[[next(literals) for _ in range(height)] for height in padded] for _ in range(copies)]
+    return SumBuilder(copies * sum(heights), fabric, levels_spent, sevens=sevens).finish(heaps)
+
+
+@lru_cache(maxsize=1 << 12)
+def _best_sum(heights: tuple[int, ...], fabric: Fabric, levels_spent: int) -> tuple[SumGraph, bool]:
+    """The smaller graph for one heap, and whether it counts in sevens."""
+    ways = (False, True) if fabric.family.lut_inputs == 4 else (False,)
+    graphs = [(_like_sums(heights, 1, fabric, levels_spent, way), way) for way in ways]
+    return min(graphs, key=lambda pair: fabric.cost(pair[0].area) + len(pair[0].segments))
 
 
 def like_sums(heights: tuple[int, ...], copies: int, fabric: Fabric, levels_spent: int) -> SumGraph:
     """A graph for `copies` heaps of one shape. The inputs go heap by heap, column by column."""
-    literals = iter(range(0, 2 * copies * sum(heights), 2))
-    padded = heights + (0,) * (greatest_sum(heights).bit_length() - len(heights))
-    heaps = [[[next(literals) for _ in range(height)] for height in padded] for _ in range(copies)]
-    return SumBuilder(copies * sum(heights), fabric).finish(heaps, levels_spent)
-
-
-@lru_cache(maxsize=1 << 12)
-def one_sum(heights: tuple[int, ...], family: Family, levels: int, levels_spent: int) -> SumGraph:
-    """`like_sums` for one heap, remembered for the planner's many estimates."""
-    return like_sums(heights, 1, Fabric(family, levels, 0), levels_spent)
+    one, sevens = _best_sum(heights, Fabric(fabric.family, fabric.levels, 0), levels_spent)
+    return one if copies == 1 else _like_sums(heights, copies, fabric, levels_spent, sevens)
 
 
 def adder_bits(heap: Heap) -> int:

@@ -43,6 +43,8 @@ class Flow:
 FLOWS = {
     "ice40": Flow(
         "synth_ice40",
+        # Eight cells share a clock enable, which is slow to reach: for few bits, logic is better.
+        "-dffe_min_ce_use 16",
         placer="nextpnr-ice40",
         device=("--up5k", "--package", "sg48"),
         lut_resource="ICESTORM_LC",

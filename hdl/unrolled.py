@@ -19,6 +19,7 @@ from .raster import Raster
 from .streams import Stream
 from .sum_logic import Sums
 from .sums import Heap, SumBuilder, SumGraph, adder_bits
+from .top_bit import top_bit
 from .walks import Issue
 
 
@@ -106,7 +107,7 @@ class Unrolled:
             top = int(max(-least[neuron] - 1, least[neuron] + span[neuron])).bit_length()
             constant = (1 << top) + int(excess[neuron]) - builder.at_zero(heap)
             sized = heap[: top + 1] + [[] for _ in range(top + 1 - len(heap))]
-            heaps[neuron] = [[builder.top_bit(sized, constant)]]
+            heaps[neuron] = [[top_bit(builder, sized, constant)]]
         return heaps, (excess >= 0).tolist()
 
     @cached_property
@@ -130,6 +131,7 @@ class Unrolled:
             self.neurons,
             self.raster,
             self.neurons.count,
+            1,
             greatest,
             self.fabric,
             at_zero=self._logic.at_zero,

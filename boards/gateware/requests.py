@@ -131,7 +131,10 @@ class RequestReader(wiring.Component):
         run_ends = last_frame(m, header, filling, accepted & self.tlast)
         with m.If(accepted & (~filling | self.tlast & run_ends)):
             m.d.sync += self.tvalid.eq(0), filling.eq(0)
-        with m.If(accepted & self.tlast & in_payload):
+        # The next byte is two clocks off, so this need not lengthen the core's path to `tready`.
+        frame_sent = Signal()
+        m.d.sync += frame_sent.eq(accepted & self.tlast)
+        with m.If(frame_sent & in_payload):
             m.d.sync += in_payload.eq(0), in_crc.eq(1)
         return m
 

@@ -50,6 +50,9 @@ CASES = {
         [8, 8, 2],
         [(2, 16, True, 1), (2, 8, True, 2), (2, 8, False, 1)],
     ),
+    "three frames, lanes in turn": (60, [18, 3], [(6, 8, True, 3), (1, 6, False, 1)]),
+    "as many lanes as chunks": (48, [22, 9], [(8, 6, True, 1), (5, 4, True, 1)]),
+    "shared frames, short words": (52, [12, 2], [(3, 12, True, 2), (2, 4, False, 1)]),
     "eight frames of one word": (8, [16, 2], [(2, 8, False, 8), (2, 16, False, 1)]),
     "shared frames before a slow layer": (16, [8, 5], [(2, 8, True, 2), (1, 1, False, 1)]),
     "shared frames after a slow layer": (

@@ -8,10 +8,12 @@ from amaranth import Cat, Module, Signal
 from amaranth.back import rtlil
 
 from xnorforge.hdl import tools
+from xnorforge.hdl.counters import CHAINED, FULL_ADDER, SEVEN_FIRST, SEVEN_REST
 from xnorforge.hdl.families import FAMILIES, Fabric
 from xnorforge.hdl.fixed_sums import fixed_heaps
 from xnorforge.hdl.sum_logic import Sums
 from xnorforge.hdl.sums import SumBuilder, like_sums
+from xnorforge.hdl.top_bit import top_bit
 from xnorforge.hdl.verilog import from_rtlil
 
 
@@ -41,21 +43,37 @@ def test_shared_heaps_differ_from_weighted_sums_by_a_constant(family, inputs, ne
         assert (evaluate(graph, (x * 1).tolist()) - at_zero).tolist() == (weights @ x).tolist()
 
 
-def test_sharing_needs_a_third_of_an_adder_a_weight():
+def test_sharing_needs_a_fifth_of_a_lut_a_weight():
     weights = np.random.default_rng(0).choice([-1, 1], (64, 256)).astype(np.int16)
     builder = SumBuilder(256, Fabric.of("xc7"), dual=True)
     graph = builder.finish(fixed_heaps(builder, weights, 2 * np.arange(256)[:, None]))
-    assert graph.area.luts < 0.3 * weights.size
+    assert graph.area.luts < 0.21 * weights.size
 
 
 @pytest.mark.parametrize(("family", "inputs"), [("ice40", 4), ("xc7", 6)])
 def test_a_neuron_that_fits_a_lut_takes_one(family, inputs):
     builder = SumBuilder(inputs, Fabric.of(family), dual=True)
-    bit = builder.top_bit([list(range(0, 2 * inputs, 2)), [], [], []], 8 - 3)
+    bit = top_bit(builder, [list(range(0, 2 * inputs, 2)), [], [], []], 8 - 3)
     graph = builder.finish([[[bit]]])
     assert graph.area.luts == 1
     for x in product((0, 1), repeat=inputs):
         assert evaluate(graph, x) == [sum(x) >= 3]
+
+
+@pytest.mark.parametrize("family", ["ice40", "xc7"])
+def test_the_top_bit_is_that_of_the_plain_sum(family):
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        heights = rng.integers(0, rng.choice([3, 6, 14]), rng.integers(1, 7))
+        heights[rng.integers(len(heights))] += 1
+        places, constant = np.repeat(np.arange(len(heights)), heights), int(rng.integers(-99, 99))
+        literals = 2 * np.arange(len(places)) + rng.integers(0, 2, len(places))
+        builder = SumBuilder(len(places), Fabric.of(family), dual=True)
+        heap = [literals[places == place].tolist() for place in range(len(heights))]
+        graph = builder.finish([[[top_bit(builder, heap, constant)]]])
+        for x in rng.integers(0, 2, (12, len(places))):
+            total = int(((x ^ literals & 1) << places).sum()) + constant
+            assert evaluate(graph, x.tolist()) == [total >> len(heights) - 1 & 1]
 
 
 def prove(folder, graph, inputs, reference, family):
@@ -83,18 +101,21 @@ def prove(folder, graph, inputs, reference, family):
     return "SUCCESS" in tools.run("yosys", ["-p", script], cwd=folder).stdout
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_yosys_proves_trees_equal_to_a_plain_sum(tmp_path, family):
+@pytest.mark.parametrize(("family", "dual"), [*((name, False) for name in FAMILIES), ("xc7", True)])
+def test_yosys_proves_trees_equal_to_a_plain_sum(tmp_path, family, dual):
     """The shapes are chosen so that each counter of the family occurs."""
     shapes = [(13,), (5, 1), (5, 0, 2), (4, 1, 2), (3, 2, 2), (4,), (3, 3, 3)]
-    builder, heaps, reference = SumBuilder(13, Fabric.of(family)), [], []
+    builder, heaps, reference = SumBuilder(13, Fabric.of(family), dual=dual), [], []
     for heights in shapes:
         places = np.repeat(np.arange(len(heights)), heights)
         heaps.append([(2 * np.flatnonzero(places == place)).tolist() for place in range(5)])
         reference.append(" + ".join(f"x[{bit}] * {1 << place}" for bit, place in enumerate(places)))
     graph = builder.finish(heaps)
-    used = {n.counter.heights for s in graph.segments for level in s.levels for n in level}
-    assert used >= ({(6,), (5, 1), (5,), (4, 1), (3, 2), (3,)} if family == "xc7" else {(3,)})
+    used = {n.counter for s in graph.segments for level in s.levels for n in level}
+    if family == "xc7" and not dual:
+        assert {c.heights for c in used} >= {(6,), (5, 1), (5,), (4, 1), (3, 2), (3,)}
+    else:
+        assert used >= {FULL_ADDER, *(CHAINED if dual else (SEVEN_FIRST, SEVEN_REST))}
     assert prove(tmp_path, graph, 13, reference, family)
 
 
@@ -103,7 +124,7 @@ def test_yosys_proves_shared_neurons_equal_to_plain_ones(tmp_path, family):
     weights = np.random.default_rng(1).choice([-1, 1], (5, 11)).astype(np.int16)
     builder = SumBuilder(11, Fabric.of(family), dual=True)
     heaps = fixed_heaps(builder, weights, 2 * np.arange(11)[:, None])
-    bits = [builder.top_bit([*heap, []], 16 - least) for least, heap in enumerate(heaps, 3)]
+    bits = [top_bit(builder, [*heap, []], 16 - least) for least, heap in enumerate(heaps, 3)]
     reference = [
         " + ".join(f"(x[{i}] == {int(w > 0)})" for i, w in enumerate(row)) + f" >= {least}"
         for least, row in enumerate(weights, 3)
