@@ -1,7 +1,6 @@
 """One pass of Yosys, nextpnr and a packer over a board's design."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -11,6 +10,7 @@ from ..hdl import synthesis, tools
 from ..hdl.synthesis import FLOWS, NETLIST_JSON, Synthesis
 from ..model.checks import require
 from ..model.errors import ToolError
+from ..model.files import write_atomically
 from .board_design import PLL_FILE, BoardDesign
 from .fitting import shortfalls
 
@@ -57,7 +57,7 @@ def place_and_route(design: BoardDesign, seed: int) -> Placement:
     placer = FLOWS[family].placer or ""
 
     def nextpnr(log: Path, *options: str, **control: Any) -> CompletedProcess[str]:
-        for name in (_ROUTED, _REPORT):
+        for name in (_ROUTED, _REPORT, log.name):
             (work / name).unlink(missing_ok=True)
         arguments = [*_device(design), "--json", NETLIST_JSON, *options]
         return tools.run(placer, arguments, cwd=work, log=log, **control)
@@ -73,9 +73,12 @@ def place_and_route(design: BoardDesign, seed: int) -> Placement:
     log, seconds = work / "nextpnr.log", _SECONDS_A_LUT * luts + _LEAST_SECONDS
     static = family == "ice40" and luts <= _STATIC_FILL * design.board.fpga.luts
     for choice in [("--placer", "static")] * static + [()]:
-        with suppress(ToolError):
+        try:
             nextpnr(log, *options, *choice, timeout=seconds if family == "ice40" else None)
             break
+        except ToolError as error:
+            if not log.exists():  # it ran out of time
+                write_atomically(log, f"ERROR: {error}\n")
     else:
         return Placement(area, None, log)
     clocks = json.loads((work / _REPORT).read_bytes())["fmax"]

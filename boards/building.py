@@ -108,7 +108,7 @@ def _problem(design: BoardDesign, placement: Placement) -> str | None:
         return f"the design takes {' and '.join(short)}"
     if placement.fmax_mhz is None:
         errors = [line for line in placement.log.read_text().splitlines() if "ERROR" in line]
-        return f"the design cannot be placed and routed ({[*errors, 'nextpnr found no way in time'][0][:200]})"
+        return f"the design cannot be placed and routed ({''.join(errors[:1])[:200]})"
     if placement.fmax_mhz < design.pll.mhz:
         return f"timing is missed: {placement.fmax_mhz:.1f} MHz, not {design.pll.mhz:g}"
     return None

@@ -26,6 +26,8 @@ _FULLER = 0.1  # what is added to that share if nothing fits, before all of the 
 _LINK_LUTS = {"ice40": 380, "ecp5": 450, "gowin": 440, "xc7": 205}
 _LINK_FFS = 255
 _LOADER = Area(luts=105, ffs=90)
+_USUAL_EXTRA = 30  # LUTs for wider ports and more tickets
+_BLOCK_WEIGHTS = 2048  # what an iCE40 block RAM holds, with buffers and waste taken off
 _SLOWER_BAUDS = (1_000_000, 115_200)
 
 
@@ -173,6 +175,10 @@ def fit(
     return found or _fit_within(network, board, request, pll, limits)
 
 
+def _likely_loads(network: Network, board: Board) -> bool:
+    return board.sprams > 0 and network.weight_count > _BLOCK_WEIGHTS * board.fpga.brams
+
+
 def _fit_within(
     network: Network, board: Board, request: BoardRequest, pll: Pll, limits: Area
 ) -> BoardPlan:
@@ -181,6 +187,9 @@ def _fit_within(
     # The link's area depends on the core's ports and latency, so start from its least.
     kept_back = Area(_LINK_LUTS[board.family], _LINK_FFS, board.family == "ice40")
     luts, brams = limits.luts - kept_back.luts, limits.brams - kept_back.brams
+    if clocks is None and limits.luts < request.limits(board).luts:
+        # The search for a rate is slow, and this spares it a second round.
+        luts -= _USUAL_EXTRA + _LOADER.luts * _likely_loads(network, board)
     while True:
         for_core = request.for_core(
             family=board.family,

@@ -29,7 +29,7 @@ _SMALLER = 0.9  # than a design that failed to build
 
 @dataclass(frozen=True)
 class FitResult(Compiled):
-    """`tried` holds every network that was trained, the most accurate in validation first."""
+    """`tried` holds every network that was trained, the best in validation first."""
 
     chosen: "Tried"
     tried: "tuple[Tried, ...]"
@@ -64,6 +64,7 @@ def fit(
     from ..hdl import tools
     from ..model.checks import require
     from ..model.files import write_atomically
+    from ..model.training.settings import validation_share
     from .codesign.journal import Journal, search_name
     from .codesign.plot import plot
     from .codesign.search import Search, check_training
@@ -81,7 +82,8 @@ def fit(
     tools.require("verilator")
 
     name = search_name(data, board, fps=fps, max_luts=max_luts, seed=seed, augment=augment)
-    journal = Journal(Path(folder) / name, seed)
+    held_out = len(data.train) * validation_share(len(data.train))
+    journal = Journal(Path(folder) / name, seed, held_out)
     on_step(f"Searching for the {board.name}; accuracies are on the validation part")
     search = Search(data, sizer, journal, minutes, started, seed, augment, device, on_note, watch)
     tried = search.run()

@@ -19,7 +19,7 @@ from .pooling import Pooling
 from .raster import Axis, Raster
 from .scan import MOST_TAPS, Scan
 from .stage import StagePlan, Work
-from .storage import loaded_rom
+from .storage import choose_ram, loaded_rom
 from .streams import Regroup, Stream
 from .unrolled import Unrolled
 from .walks import Replay, Slide
@@ -27,7 +27,7 @@ from .walks import Replay, Slide
 MAX_PRODUCTS = 1 << 22  # a clock, in one layer: several times what the largest chips hold
 SEATS = (1, 2, 3, 4, 8)  # frames that may share each weight word
 WINDOW_COUNTS_TRIED = 3
-FOLDINGS_KEPT = 5
+FOLDINGS_KEPT, SHARED_FOLDINGS_KEPT = 5, 3
 BUFFER_LUTS = 150  # about the most that a better buffer makes up for a dearer engine
 PIPELINE_CLOCKS = 14  # roughly from a claim to its release, for guessing depths
 
@@ -146,18 +146,26 @@ def _foldings(
             if groups <= most and groups % segments == 0:
                 inputs = ceil_div(fan_in, min(most // groups, fan_in))
                 engines += _engines(neurons, raster, lanes, inputs, fan_in, fabric)
-    engines.sort(key=lambda engine: fabric.cost(engine.area))
+
+    def cost(engine: Folded) -> float:
+        """Frames that share weights each have a RAM, which can matter as much as the engine."""
+        if segments == 1:
+            return fabric.cost(engine.area)
+        ram = choose_ram(engine.inputs * neurons.levels.bits, 2 * engine.chunks, fabric)
+        return fabric.cost(engine.area + ram.area * segments)
+
+    engines.sort(key=cost)
     kept = []
     for sprams in {engine.area.sprams for engine in engines}:
         alike = [engine for engine in engines if engine.area.sprams == sprams]
-        dearest = 1.5 * fabric.cost(alike[0].area) + BUFFER_LUTS
-        alike = [engine for engine in alike if fabric.cost(engine.area) <= dearest]
-        # Shapes that need less buffering are worth a look even if the engine is larger.
-        # Frames that share weights each have a buffer, which then matters as much as the engine.
-        kept += alike if segments > 1 else alike[:FOLDINGS_KEPT]
-        kept += [engine for engine in alike if engine.groups == 1][:2]
-        kept += [engine for engine in alike if engine.lanes.bit_count() == 1][:FOLDINGS_KEPT]
-        kept += [engine for engine in alike if engine.chunks == 1][:2]
+        dearest = 1.5 * cost(alike[0]) + BUFFER_LUTS
+        alike = [engine for engine in alike if cost(engine) <= dearest]
+        kept += alike[: FOLDINGS_KEPT if segments == 1 else SHARED_FOLDINGS_KEPT]
+        if segments == 1:
+            # Shapes that need less buffering are worth a look even if the engine is larger.
+            kept += [engine for engine in alike if engine.groups == 1][:2]
+            kept += [engine for engine in alike if engine.lanes.bit_count() == 1][:FOLDINGS_KEPT]
+            kept += [engine for engine in alike if engine.chunks == 1][:2]
     return list(dict.fromkeys(kept))
 
 

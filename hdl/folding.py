@@ -57,7 +57,7 @@ def _likely_outputs(prefixes: Sequence[Prefix], fabrics: Sequence[Fabric]) -> se
         ranked = sorted(prefixes, key=lambda prefix: fabric.cost(prefix.area))
         for sprams in range(fabric.sprams + 1):
             outputs = dict.fromkeys(p.output for p in ranked if p.area.sprams == sprams)
-            likely.update(list(outputs)[:OUTPUTS_KEPT])
+            likely.update(list(outputs)[: OUTPUTS_KEPT // (2 if fabric.sprams else 1)])
     return likely
 
 

@@ -21,6 +21,7 @@ RATE_STEP = 1.03
 PRICE_FACTORS = (6, 200)  # by which a block RAM is made dearer or cheaper, to meet a budget
 # Shares of the budget.
 ROUGH_EXCESS = 1.15  # what a rough estimate may take, when the design is in fact within it
+UNROLLED_EXCESS = 1.5  # the same where neurons share adders, which is harder to foresee
 NEAR_MISS = 1.3
 HOPELESS = 4
 
@@ -81,7 +82,8 @@ class _Search:
     def _first_within(self, designs: list[tuple[Pipeline, Area]]) -> Plan | None:
         """Sizing buffers and sharing adders takes time, so only likely designs get that far."""
         for pipeline, area in designs:
-            if max(self._use(area)) <= ROUGH_EXCESS:
+            unrolled = any(isinstance(stage.work, Unrolled) for stage in pipeline.stages)
+            if max(self._use(area)) <= (UNROLLED_EXCESS if unrolled else ROUGH_EXCESS):
                 core = self._finish(pipeline)
                 if max(self._use(area := core.area)) <= 1:
                     return core

@@ -160,9 +160,6 @@ class SumBuilder:
                 # A chain removes twice the bits for each LUT, which is worth waiting for.
                 if at_registers:
                     self._add_chains(ready, later, level)
-                    # Bits that would wait long for company take too many flip-flops.
-                    if any(self.ready[x >> 1] > level + 1 for x in chain(*later)):
-                        self._add_counters(ready, later, level)
             else:
                 if self.has_sevens and not self.dual and not at_registers:
                     self._add_sevens(ready, later, level)

@@ -180,6 +180,8 @@ def map_to_cells(
     ]
     script = [
         *(f"read_verilog {'-sv ' * (copy.suffix == '.sv')}{copy.name}" for copy in copies),
+        # ABC's check of its own mapping changes nothing, and can take hours on sums.
+        "scratchpad -set abc9.verify false",
         f"{flow.synth} -top {top} {flow.options if options is None else options}"
         f" {'-noiopads' if flow.add_pads else ''} -run :{flow.last_step}",
         # Modules that were kept apart for mapping are counted, and placed, as part of the whole.

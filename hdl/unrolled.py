@@ -69,10 +69,10 @@ class Unrolled:
             bits = max(bits - neurons.count * family.lut_inputs, 0)
         adders = bits * each * self.raster.windows
         per_level = 3 / self.fabric.levels
-        luts = adders * (1 if family.dual_luts else 2)
+        luts = adders * (0.65 if family.dual_luts else 1.8)
         area = family.area(luts, adders * 0.9 * per_level, adders * 0.2 * per_level)
         ending = (
-            1 + 3 * min(bits / neurons.count / 24, 1)
+            1 + min(bits / neurons.count / 24, 1)
             if self._decides_in_graph
             else 3 * neurons.reach.bit_length()
         )

@@ -21,7 +21,10 @@ from .playback import Recording, compile_core, play
 from .runs import (
     BACK_TO_BACK,
     LONE_FRAME,
+    RESET,
     Run,
+    clocks_to_reset,
+    reset_runs,
     steady_frames,
     stream_runs,
     timed_intervals,
@@ -60,6 +63,9 @@ class CoreLevel:
             for part in np.array_split(order, shards)
         ]
         frames = effort.frames_within(effort.STREAM_SECONDS, cost, 4, min(2 * len(inputs), 256))
+        a_reset = effort.RUN_SECONDS + cost * clocks_to_reset(manifest) / manifest.clocks_per_frame
+        resets = effort.frames_within(effort.RESET_SECONDS, a_reset, 1, 2 * len(inputs))
+        jobs[-1] += reset_runs(manifest, inputs, resets, stimulus.seed)
         jobs[-1] += stream_runs(manifest, inputs, frames, stimulus.seed)
         runs = [run for job in jobs for run in job]
         on_step(f"{'Synthesising and compiling' if self.netlist else 'Compiling'} the core")
@@ -108,6 +114,11 @@ class CoreLevel:
 def _time(findings: Findings, manifest: Manifest, run: Run, recording: Recording) -> list[str]:
     """Measure the rate or the latency, if `run` is for that, and say if the manifest differs."""
     ends = recording.answer_clocks[manifest.output.beats - 1 :: manifest.output.beats]
+    # A core that a reset leaves stuck, or slow, would otherwise just be cut short again.
+    if run.name == RESET and len(recording.starts):
+        due = recording.starts[0] + manifest.latency_clocks
+        if due < run.cut_after and ends[:1].tolist() != [due]:
+            return ["after a reset, the first answer did not come at the manifest's latency"]
     if not len(ends) == len(recording.starts) == len(run.inputs):
         return []
     if run.name == BACK_TO_BACK and len(ends) >= steady_frames(manifest):

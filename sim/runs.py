@@ -22,6 +22,7 @@ from ..model.files import write_atomically
 Inputs = NDArray[np.integer]
 BACK_TO_BACK = "back to back"
 LONE_FRAME = "a lone frame"
+RESET = "reset in mid-frame"
 
 
 @dataclass(frozen=True)
@@ -78,24 +79,48 @@ def unpaused(
     )
 
 
+def _some(inputs: Inputs, count: int, rng: np.random.Generator) -> Inputs:
+    return inputs[np.resize(rng.choice(len(inputs), min(count, len(inputs)), replace=False), count)]
+
+
+def _frames_to_fill(manifest: Manifest) -> int:
+    return frames_in_flight(manifest) + manifest.shared_frames - 1
+
+
+def clocks_to_reset(manifest: Manifest) -> int:
+    """The longest of `reset_runs`."""
+    return load_clocks(manifest) + manifest.latency_clocks + 2 * manifest.clocks_per_frame + 4
+
+
+def reset_runs(manifest: Manifest, inputs: Inputs, most: int, seed: int) -> list[Run]:
+    """Up to `most` runs that a reset cuts short, once every stage is busy.
+
+    A register that misses the reset shows only if it was not at rest, and many leave it for one
+    clock of a frame. So the cuts go through every such clock, if there may be that many.
+    """
+    rng, period = np.random.default_rng([seed, 1]), manifest.clocks_per_frame
+    longest = clocks_to_reset(manifest)
+
+    def cut(name: str, clocks: int, stalled: bool) -> Run:
+        run = unpaused(name, manifest, _some(inputs, _frames_to_fill(manifest) + 4, rng))
+        pauses = _pauses(rng, len(run.stalls), manifest.output.beats, 2 * period)
+        return replace(run, stalls=pauses * stalled, reset_first=True, cut_after=int(clocks))
+
+    runs = [cut("reset while loading", load_clocks(manifest) // 3 + 1, False)] * bool(manifest.load)
+    count = min(period, 2 * most // 3)
+    runs += [cut(RESET, longest - early, False) for early in rng.permutation(period)[:count]]
+    stalled = rng.integers(0, period + 3, min(max(count // 2, 8), most - count))
+    return runs + [cut("reset while stalled", longest - early, True) for early in stalled]
+
+
 def stream_runs(manifest: Manifest, inputs: Inputs, frames: int, seed: int) -> list[Run]:
-    """Runs, of about `frames` frames in all, that try the handshakes, reset and TLAST."""
+    """Runs, of about `frames` frames in all, that try the handshakes and TLAST, after a reset."""
     rng = np.random.default_rng(seed)
     period, latency = manifest.clocks_per_frame, manifest.latency_clocks
-    depth = frames_in_flight(manifest) + manifest.shared_frames - 1
+    depth = _frames_to_fill(manifest)
 
     def some(count: int) -> Inputs:
-        return inputs[np.resize(rng.permutation(len(inputs)), count)]
-
-    def cut(name: str, clocks: int) -> Run:
-        run = unpaused(name, manifest, some(depth + 3))
-        stalls = _pauses(rng, len(run.stalls), manifest.output.beats, 2 * period)
-        return replace(run, stalls=stalls, reset_first=True, cut_after=clocks)
-
-    runs = [cut("reset while loading", load_clocks(manifest) // 3 + 1)] if manifest.load else []
-    for _ in range(min(1 + frames // 32, 2 if manifest.load else 8)):
-        clocks = load_clocks(manifest) + rng.integers(latency // 2 + 1, latency + period + 2)
-        runs.append(cut("reset in mid-frame", int(clocks)))
+        return _some(inputs, count, rng)
 
     # The first answer waits until every stage has filled and stalled. Then both ends dither.
     run = _paused(
@@ -103,9 +128,12 @@ def stream_runs(manifest: Manifest, inputs: Inputs, frames: int, seed: int) -> l
     )
     run.gaps[: (depth + 1) * manifest.input.beats] = 0
     run.stalls[0] = latency + (len(manifest.stages) + 2) * period
-    runs.append(replace(run, reset_first=True))
     misframed = _misframed(manifest, some(max(frames // 4, 3)), rng)
-    return [*runs, _paused(misframed, manifest, rng), unpaused(LONE_FRAME, manifest, some(1))]
+    return [
+        replace(run, reset_first=True),
+        _paused(misframed, manifest, rng),
+        unpaused(LONE_FRAME, manifest, some(1)),
+    ]
 
 
 def save_runs(path: Path, runs: Sequence[Run]) -> None:

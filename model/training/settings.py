@@ -10,6 +10,8 @@ from .layer_spec import LayerSpec
 MAX_EPOCHS = 100_000
 MAX_BATCH_ELEMENTS = 2**29  # in all of a batch's layers; each takes several floats
 _FEW_SAMPLES = 5000
+_VALIDATION_SHARE = 0.1
+_VALIDATION_SAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ def check_options(
     require(rate is None or 0 < rate <= 1, f"--rate must be above 0 and at most 1, not {rate}")
     require(0 <= seed < 2**32, f"--seed must be from 0 to {2**32 - 1:,}, not {seed}")
     require(0 <= dropout <= 0.9, f"--dropout must be from 0 to 0.9, not {dropout}")
+
+
+def validation_share(samples: int) -> float:
+    return min(_VALIDATION_SHARE, _VALIDATION_SAMPLES / samples)
 
 
 def default_layers(samples: int) -> str:

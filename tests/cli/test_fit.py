@@ -8,13 +8,14 @@ import numpy as np
 import optuna
 import pytest
 
+from support.networks import make_network
 from xnorforge import boards
 from xnorforge.cli import fit as fit_command
 from xnorforge.cli.codesign import journal as journal_module
 from xnorforge.cli.codesign import search
 from xnorforge.cli.codesign.journal import Journal, search_name
 from xnorforge.cli.codesign.recipes import Recipe, Space
-from xnorforge.cli.codesign.sizing import Sizer
+from xnorforge.cli.codesign.sizing import Estimate, Sizer
 from xnorforge.cli.flow import Compiled
 from xnorforge.hdl import Request, plan
 from xnorforge.model import CheckError, Network, load_data, training
@@ -93,7 +94,7 @@ def test_the_best_in_validation_is_verified_on_the_test_part(
     assert [run.epochs for run in runs] == [1, 1, 2, 2, 5]
     assert not any(np.isin(run.data.test.x, data.test.x).any() for run in runs)
     best = max(tried["validation_accuracy"] for tried in found["tried"])
-    assert found["chosen"]["validation_accuracy"] == best
+    assert found["chosen"]["validation_accuracy"] > best - 0.01
     network = Network.load(tmp_path / "network.bnn")
     assert network == Network.load(found["chosen"]["file"])
     assert network.notes["accuracy"] == found["accuracy"]
@@ -144,7 +145,7 @@ def test_with_no_time_the_smallest_network_is_still_trained(data, runs, compiled
 def test_processes_share_trials_time_and_claims(tmp_path, monkeypatch):
     clock = iter([0, 5, 10, 20, 100, 101])  # two trials at once, a pause, and a third
     monkeypatch.setattr(journal_module, "time", SimpleNamespace(time=lambda: next(clock)))
-    one, other = Journal(tmp_path, 0), Journal(tmp_path, 0)
+    one, other = Journal(tmp_path, 0, 100), Journal(tmp_path, 0, 100)
     first, second = one.ask("search"), other.ask("search")
     assert first.suggest_float("x", 0, 1) != second.suggest_float("x", 0, 1)
     one.drop(first)
@@ -155,6 +156,15 @@ def test_processes_share_trials_time_and_claims(tmp_path, monkeypatch):
         assert (ours, theirs) == (True, False)
     with other.claim("work") as theirs:
         assert theirs
+
+
+@pytest.mark.parametrize(("slow_accuracy", "winner"), [(0.9835, "quick"), (0.987, "slow")])
+def test_a_much_slower_network_must_be_clearly_better(tmp_path, slow_accuracy, winner):
+    journal, network = Journal(tmp_path, 0, 2000), make_network(4, [2])
+    for name, rate, accuracy in (("slow", 600, slow_accuracy), ("quick", 18_000, 0.9825)):
+        estimate = Estimate(4000, 20, rate)
+        journal.record(journal.ask("runoff"), Recipe(name), estimate, 1, network, accuracy)
+    assert journal.ranked("runoff")[0].recipe == Recipe(winner)
 
 
 def test_a_search_is_kept_only_for_the_same_data_and_request(data):
