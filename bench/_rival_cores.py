@@ -3,13 +3,15 @@
 Each rival is one block of logic with a register on its output: the least that these ports allow.
 """
 
+import math
+import re
 from pathlib import Path
 
 import numpy as np
 
 from xnorforge.hdl import Design, tools
 from xnorforge.hdl.frames import pack_inputs, unpack_outputs
-from xnorforge.model import Network, golden
+from xnorforge.model import Conv, Network, golden
 
 TOP = "rival_core"
 
@@ -43,22 +45,40 @@ def _plain_logic(network: Network, score_bits: int) -> str:
     return "\n".join(lines)
 
 
-def _alkaid_logic(network: Network, score_bits: int, folder: Path, binary_lut: bool) -> str:
+def _offsets(layer: Conv) -> np.ndarray:
+    """What a neuron's excess is below twice its weighted sum of 0/1 inputs."""
+    return layer.matrix.sum(1) + layer.thresholds[:, 0]
+
+
+def _write_alkaid(network: Network, folder: Path, binary_lut: bool) -> None:
+    """Its scores lack their lowest bit, which is a constant."""
     from alkaid.codegen import RTLModel
     from alkaid.trace import FVArray, trace
 
-    ones = np.ones(network.shapes[0][0] * network.shapes[0][1] * network.shapes[0][2], int)
+    ones = np.ones(math.prod(network.shapes[0]), int)
     options = None if binary_lut else {"binary_lut": False}
     inputs = values = FVArray.from_kif(0 * ones, ones, 0 * ones, solver_options=options)
     for layer in network.layers:
-        weights = layer.matrix.T.astype(float)
-        offsets = weights.sum(0) + layer.thresholds[:, 0]  # on 0/1 inputs
-        if layer is network.layers[-1] and network.scores:
-            values = (2 * (values @ weights) - offsets).quantize(1, score_bits - 1, 0)
-        else:
-            values = values @ weights - np.ceil(offsets / 2) >= 0
+        values = values @ layer.matrix.T.astype(float) - np.ceil(_offsets(layer) / 2)
+        if layer is not network.layers[-1] or not network.scores:
+            values = values >= 0
     RTLModel(trace(inputs, values, keep_dead_inputs=True), folder, "logic_block").write()
-    return "logic_block_wrapper block (.model_inp(x), .model_out(y));"
+
+
+def _alkaid_logic(network: Network, bits: int, folder: Path) -> str:
+    wrapper = (folder / "src" / "logic_block_wrapper.v").read_text()
+    width = int(re.search(r"output wire \[(\d+):0\] model_out", wrapper)[1]) + 1
+    lines = [
+        f"wire [{width - 1}:0] z;",
+        "logic_block_wrapper block (.model_inp(x), .model_out(z));",
+    ]
+    if not network.scores:
+        return "\n".join([*lines, "assign y = z;"])
+    each = width // network.outputs
+    for i, odd in enumerate(_offsets(network.layers[-1]) % 2):
+        score = f"{{z[{i * each} +: {each}], 1'b{odd}}}"
+        lines.append(f"assign y[{i * bits} +: {bits}] = $signed({score});")
+    return "\n".join(lines)
 
 
 def _argmax(classes: int, bits: int, class_bits: int) -> str:
@@ -86,7 +106,8 @@ def write_rival(rival: str, ours: Design, folder: Path) -> list[Path]:
     if rival == "plain":
         logic = _plain_logic(network, bits)
     else:
-        logic = _alkaid_logic(network, bits, folder, binary_lut=rival == "alkaid")
+        _write_alkaid(network, folder, binary_lut=rival == "alkaid")
+        logic = _alkaid_logic(network, bits, folder)
     ending = "assign answer = y;"
     if network.scores:
         ending = _argmax(answer.elements, bits, answer.class_bits)

@@ -8,10 +8,9 @@ from dataclasses import replace
 
 from ..hdl import tools
 from ..hdl.design import Design
-from ..hdl.ledger import edited_files
+from ..hdl.ledger import add_file, edited_files
 from ..hdl.synthesis import Synthesis, build_folder, synthesize_design
 from ..model.errors import CheckError, InputError
-from ..model.files import write_atomically
 from . import bitstream
 from .bitstream import Placement
 from .board_design import BoardDesign
@@ -85,14 +84,14 @@ def _build_bitstream(design: BoardDesign, say: Callable[[str], None]) -> BuildRe
         changes.append(f"{problem}; {remedy[1]}")
         say(f"Backing off: {changes[-1]}")
 
-    path = design.folder / "build" / f"bitstream.{bitstream.SUFFIXES[design.board.family]}"
-    write_atomically(path, bitstream.pack(design))
+    name = f"build/bitstream.{bitstream.SUFFIXES[design.board.family]}"
+    add_file(design.folder, name, bitstream.pack(design))
     result = replace(
         _board_result(design, placement.area),
         fmax_mhz=placement.fmax_mhz,
         frames_per_second=design.clock_hz / design.design.clocks_per_frame,
         latency_us=design.design.latency_clocks / design.pll.mhz,
-        bitstream=path,
+        bitstream=design.folder / name,
         backed_off=tuple(changes),
     )
     store(result, design, fingerprint)

@@ -28,8 +28,9 @@ class Report:
 def report(
     design: "Design | str | os.PathLike[str]", output: str | os.PathLike[str] | None = None
 ) -> Report:
-    """Write the page, by default as `report.html` in the design's folder."""
+    """Write the page, by default as the folder's `report.html`, which a new design removes."""
     from ..hdl import Design
+    from ..hdl.ledger import add_file
     from ..model.files import write_atomically
     from .destination import require_replaceable
     from .page import Page
@@ -37,7 +38,11 @@ def report(
     page = Page.gather(Design.open(design))
     path = Path(output or page.design.folder / "report.html")
     require_replaceable(path, _START, "a report")
-    write_atomically(path, _START + b"\n" + page.render().encode(errors="backslashreplace"))
+    content = _START + b"\n" + page.render().encode(errors="backslashreplace")
+    if output is None:
+        add_file(page.design.folder, path.name, content)
+    else:
+        write_atomically(path, content)
     return Report(path, page.verdict, page.build is not None)
 
 

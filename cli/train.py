@@ -151,12 +151,16 @@ def command(
 ) -> None:
     """Train a binary network on labelled data."""
     from ..model import CheckError, load_data
+    from ..model.layer_spec import parse_layers
 
     _check_output(output)
     budget = choose_fan_in(fan_in, max_luts, family)
     loaded = load_data(
         data, label=label, drop=drop or (), test=test, test_fraction=test_fraction, seed=seed
     )
+    if layers is not None:  # refused here, before the seconds that torch takes to load
+        _, height, width, channels = loaded.train.x.shape
+        parse_layers(layers, (height, width, channels), len(loaded.class_names))
     for remark in loaded.remarks:
         note(remark)
     note(f"Training on {len(loaded.train):,} samples of {len(loaded.class_names):,} classes ...")

@@ -37,6 +37,15 @@ def edited_files(folder: Path) -> list[str]:
     return [name for name in present if (sha256((folder / name).read_bytes()), name) not in entries]
 
 
+def add_file(folder: Path, name: str, content: bytes) -> None:
+    """Write a file that is true only of the present design, and so goes when that is replaced."""
+    with FileLock(folder / f"{LEDGER}.lock"):
+        old, new = _entries(folder), {(sha256(content), name)}
+        _record(folder, old | new)
+        write_atomically(folder / name, content)
+        _record(folder, {entry for entry in old if entry[1] != name} | new)
+
+
 def replace_files(folder: Path, contents: dict[str, bytes], seal: str) -> None:
     """Make `contents` our files in `folder`. While they are incomplete, `seal` is missing."""
     require(not folder.is_file(), f"{folder} is a file; name a folder for the design")

@@ -174,6 +174,6 @@ def plan(network: Network, request: Request | None = None) -> Plan:
     if search.nearest is not None:
         raise DoesNotFit(search.nearest, request)
     raise InputError(
-        f"at {request.clocks} clocks a frame a layer would pass the limit of {MAX_PRODUCTS:,} "
-        "products a clock; allow more clocks"
+        f"at that rate a layer would pass the limit of {MAX_PRODUCTS:,} products a clock; "
+        "allow more clocks"
     )

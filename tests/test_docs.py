@@ -2,6 +2,7 @@
 
 On the pages in `RUN`, blocks marked `python` and `sh` are run in order, and a `text` block must be
 in the last command's output. A `console` block is only parsed, as it needs a board or a network.
+Other pages' examples are run beside the tests of what they show.
 """
 
 import re
@@ -12,15 +13,15 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+from support.manual import BLOCK, ROOT, examples
 from xnorforge.cli.main import COMMANDS, make_app
+from xnorforge.model import load_data, train
 
-ROOT = Path(__file__).parents[1]
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text("utf-8")
     for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 }
 RUN = {"tutorial": ["docs/tutorial.md"], "python": ["docs/python.md", "docs/file-format.md"]}
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 
 
 def commands(block):
@@ -49,6 +50,16 @@ def test_examples_run(name, cli, tmp_path, monkeypatch):
         assert (names["weights"] == names["network"].layers[0].weights).all()
     else:
         assert (tmp_path / "board/report.html").exists()
+
+
+def test_the_example_of_loading_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = "".join(f"{n},{n % 7},{'AB'[n > 19]}\n" for n in range(40))
+    Path("beans.csv").write_text(f"Area,Ratio,Class\n{rows}")
+    Path("new_beans.csv").write_text("Class,Ratio,Area\nB,2,30\n")
+    names = {"network": train(load_data("beans.csv", label="Class"), "4", epochs=1).network}
+    exec(examples("data")[0], names)
+    assert (names["samples"].x.ravel().tolist(), names["samples"].y.tolist()) == ([30, 2], [1])
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -10,7 +10,7 @@ from ...hdl import Request, plan
 from ...model import InputCoding, InputError
 
 if TYPE_CHECKING:
-    from ...model.training.layer_spec import LayerSpec
+    from ...model.layer_spec import LayerSpec
 
 _LEAST_FAN_IN = 2
 _SCORES_SHARE = 0.25  # the last layer's weights for each hidden one, before it takes what is left

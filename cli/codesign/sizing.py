@@ -96,8 +96,8 @@ class Sizer:
         return plans
 
     def _stand_in(self, recipe: Recipe) -> Network:
+        from ...model.layer_spec import parse_layers
         from ...model.training import fit_coding
-        from ...model.training.layer_spec import parse_layers
         from ...model.training.pruning import parse_fan_in
         from ...model.training.stand_in import stand_in
 

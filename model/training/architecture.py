@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import nn
 
-from .layer_spec import LayerSpec
+from ..layer_spec import LayerSpec
 from .modules import (
     Activation,
     BatchNormSign,

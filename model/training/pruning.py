@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from ..checks import require
 from ..coding import InputCoding
-from .layer_spec import LayerSpec
+from ..layer_spec import LayerSpec
 from .method import Method
 from .modules import BinaryLayer
 from .surrogates import straight_through

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..checks import require
-from .layer_spec import LayerSpec
+from ..layer_spec import LayerSpec
 
 MAX_EPOCHS = 100_000
 MAX_BATCH_ELEMENTS = 2**29  # in all of a batch's layers; each takes several floats

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..coding import InputCoding, Levels
+from ..layer_spec import LayerSpec
 from ..layers import Conv, Layer, Pool, Scores
 from ..network import Network
-from .layer_spec import LayerSpec
 
 
 def stand_in(

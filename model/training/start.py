@@ -16,10 +16,10 @@ from torch import Tensor, nn
 from ..checks import require
 from ..coding import InputCoding
 from ..errors import InputError
+from ..layer_spec import LayerSpec
 from ..layers import Conv
 from ..network import Network
 from .architecture import binary_layers
-from .layer_spec import LayerSpec
 
 Init = str | os.PathLike[str] | nn.Module | Network
 _SPREAD = 0.2  # the mean magnitude of latent weights at the start

@@ -17,6 +17,7 @@ from ..checks import require
 from ..coding import InputCoding
 from ..data import Data, Samples, load_data, stratified_split
 from ..errors import InputError
+from ..layer_spec import parse_layers
 from .architecture import build_model
 from .augment import Augmentation
 from .batches import Batches
@@ -25,7 +26,6 @@ from .checkpoint import data_digest, open_checkpoint, save_checkpoint
 from .convert import to_network
 from .devices import choose_device, has_fast_bfloat16
 from .input_codings import describe_coding, fit_coding
-from .layer_spec import parse_layers
 from .loop import Progress, Run, Schedule
 from .method import Method
 from .modules import Sign

@@ -1,11 +1,13 @@
 """Fitting a board, backing off, and never taking an old result for a current one."""
 
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from support.manual import examples
 from support.networks import make_network
 from xnorforge.boards import (
     BoardDesign,
@@ -189,3 +191,24 @@ def test_edited_settings_are_refused(tmp_path):
     path.write_text(json.dumps(settings))
     with pytest.raises(InputError, match="was changed"):
         build(tmp_path)
+
+
+def test_a_new_design_takes_the_earlier_ones_bitstream_away(tmp_path, placer):
+    placer((100, 1))
+    path = build(generate_for_board(NETWORK, tmp_path, "icebreaker", clocks=50)).bitstream
+    assert path.exists()
+    generate_for_board(NETWORK, tmp_path, "icebreaker", clocks=90)
+    assert not list(path.parent.glob("bitstream*"))
+
+
+def test_the_manuals_example(tmp_path, placer, monkeypatch, capsys):
+    placer((60, 1))
+    monkeypatch.chdir(tmp_path)
+    program = tmp_path / "openFPGALoader"
+    program.write_text('#!/bin/sh\necho "$@" > written\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    exec(examples("boards")[0], {"network": NETWORK})
+    fastest, fmax = map(float, capsys.readouterr().out.split())
+    assert (fastest > 300_000, fmax) == (True, 60)
+    assert (tmp_path / "out/build/written").read_text().endswith("--write-flash bitstream.bin\n")

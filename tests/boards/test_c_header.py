@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from support.manual import examples
 from support.networks import make_network, random_samples
 from xnorforge.boards.c_header import c_header
 from xnorforge.hdl import Request, plan
@@ -103,3 +104,13 @@ def test_a_table_keeps_its_order_edges_and_names(tmp_path):
     expected = pack_inputs(core.input, coding, np.nan_to_num(raw, nan=0.25))
     assert expected.ravel().tolist() == [0b110101, 0b011000, 0b110001]
     assert np.array_equal(encoded(library, core, raw), expected)
+
+
+def test_the_manuals_example_compiles(tmp_path):
+    network = make_network(20, [6, 3])
+    core = plan(network)
+    header = c_header(network, "xnorforge_core", core.input, core.output)
+    (tmp_path / "xnorforge_core.h").write_text(header)
+    include, body = examples("boards", "c")[0].split("\n", 1)
+    (tmp_path / "use.c").write_text(f"{include}\nint use(void) {{{body}return chosen; }}\n")
+    subprocess.run(["cc", *STRICT, "-Wno-maybe-uninitialized", "use.c"], cwd=tmp_path, check=True)

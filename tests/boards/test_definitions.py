@@ -1,21 +1,18 @@
 """Built-in boards, users' own, and finding a board's port."""
 
-import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from support.manual import examples
 from xnorforge.boards import find_board
 from xnorforge.boards.ports import find_port
 from xnorforge.model import InputError
 
-MANUAL = Path(__file__).parents[2] / "docs" / "boards.md"
-
 
 @pytest.fixture
 def example():
-    return re.search(r"```toml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    return examples("boards", "toml")[0]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from xnorforge.cli.codesign.sizing import Estimate, Sizer
 from xnorforge.cli.flow import Compiled
 from xnorforge.hdl import Request, plan
 from xnorforge.model import CheckError, Network, load_data, training
-from xnorforge.model.training.layer_spec import parse_layers
+from xnorforge.model.layer_spec import parse_layers
 from xnorforge.model.training.pruning import parse_fan_in
 
 ICEBREAKER = boards.find_board("icebreaker")

@@ -55,6 +55,13 @@ def test_results_for_other_verilog_are_left_out(cli, folder):
     assert "75.00%" not in (folder / "report.html").read_text("utf-8")
 
 
+def test_a_new_design_takes_the_earlier_ones_report_away(cli, folder):
+    cli("report", folder)
+    cli("report", folder, "-o", folder / "kept.html")
+    generate(make_network(5, [2]), folder)
+    assert [path.name for path in folder.glob("*.html*")] == ["kept.html"]
+
+
 def test_a_failed_check_is_shown(cli, folder):
     manifest = folder / "manifest.json"
     manifest.write_text(re.sub(r'("latency_clocks": )', r"\g<1>1", manifest.read_text()))

@@ -1,14 +1,15 @@
-import re
 import shlex
 import shutil
-from pathlib import Path
+from functools import partial
 
 import pytest
 import serial
 
 from support import reference
 from support.faults import flip_weight
+from support.manual import examples
 from support.networks import make_network
+from xnorforge import boards
 from xnorforge.boards import BoardDesign, connect, generate_for_board
 from xnorforge.boards.protocol import INFER
 from xnorforge.model import InputError, load_data
@@ -92,14 +93,18 @@ def test_the_virtual_board_serves_one_host_after_another(board, raw):
 
 
 def test_the_examples_in_the_docs(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "verify.md").read_text()
     monkeypatch.chdir(tmp_path)
     network = make_network((8, 8, 1), [4, 10], seed=1, input_bits=5)
     generate_for_board(network, "out", "icebreaker", clocks=64)
-    for example in re.findall(r"(?s)```python\n(.*?)```", page):
+    for example in examples("verify"):
         exec(example, {})
     expected = reference.run(network, load_data("digits").test.x[:10]).classes
     assert capsys.readouterr().out == f"{expected}\n"
+    with virtual_board(BoardDesign.open("out")) as port:
+        opened = partial(connect, port=port, timeout=5)
+        monkeypatch.setattr(boards, "connect", opened)
+        exec(examples("link")[0], {"images": load_data("digits").test.x[:10]})
+    assert capsys.readouterr().out.startswith(f"{expected} [[")
 
 
 def test_fault_rates_are_fractions(board):

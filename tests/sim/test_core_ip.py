@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from support import reference
+from support.manual import examples
 from support.networks import conv, make_network, pool, random_samples
 from xnorforge.hdl import generate, tools
 from xnorforge.sim.circuit import HARNESS, Circuit
@@ -82,8 +83,8 @@ def test_verilator_finds_nothing_to_warn_of(tmp_path, shape, layers, network_opt
 
 
 def test_the_examples_in_the_docs(tmp_path, monkeypatch, capsys):
-    page = (HERE.parents[1] / "docs" / "core.md").read_text()
-    making, bench, printed, amaranth = re.findall(r"(?s)```\w+\n(.*?)```", page)
+    making, amaranth = examples("core")
+    (bench,), (printed,) = examples("core", "verilog"), examples("core", "text")
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(making, names)

@@ -75,6 +75,17 @@ def test_a_broken_rule_is_caught(design, fault):
     assert message in " ".join([*result.failures, str(result.first_mismatch)])
 
 
+@pytest.mark.parametrize("clock", [0, 7, 15])
+def test_a_flag_that_misses_the_reset_on_one_clock_of_a_frame_is_caught(design, clock):
+    logic = f"""reg [{clock + 1}:0] line = 0; reg spoilt = 0;
+    always @(posedge aclk) begin
+      line <= aresetn ? {{line, {GIVEN} && m_axis_tlast}} : 0;
+      if (!aresetn) spoilt <= line[{clock}];
+    end"""
+    wrap_core(design, logic, m_axis_tdata="own_m_axis_tdata ^ spoilt")
+    assert not verify(design, sim="icarus", limit=20, waveform=False).passed
+
+
 def test_spare_answer_bits_must_be_zero(original, tmp_path):
     design = generate(original.network, tmp_path, clocks=24, output_width=128)
     wrap_core(design, m_axis_tdata="own_m_axis_tdata | 1'b1 << 127")

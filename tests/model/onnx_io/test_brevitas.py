@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from support.data import shared_data
+from support.manual import examples
 from xnorforge.model import CheckError, golden
-from xnorforge.model.onnx_io import import_brevitas
+from xnorforge.model.onnx_io import import_brevitas, import_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -81,3 +83,12 @@ def test_an_export_that_differs_from_its_module_fails():
     module.register_forward_hook(lambda _, __, out: out if torch.jit.is_tracing() else -out)
     with pytest.raises(CheckError, match="the exporter has changed the network"):
         import_brevitas(module, (1, 28, 28), input_range=(0, 1))
+
+
+def test_the_manuals_example(tmp_path, monkeypatch):
+    (tmp_path / "LFCW1A1.onnx").symlink_to(shared_data("models/LFCW1A1.onnx"))
+    (tmp_path / "mnist").symlink_to(shared_data("mnist"))
+    monkeypatch.chdir(tmp_path)
+    names = {"module": prepared(cnv, (3, 32, 32))[0]}
+    exec(examples("import")[0], names)
+    assert import_onnx("network.onnx").network == names["network"]

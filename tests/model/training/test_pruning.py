@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from xnorforge.model import Conv, InputCoding, InputError, load_data, train
+from xnorforge.model.layer_spec import parse_layers
 from xnorforge.model.training import pacing
-from xnorforge.model.training.layer_spec import parse_layers
 from xnorforge.model.training.pruning import parse_fan_in
 from xnorforge.model.training.stand_in import stand_in
 

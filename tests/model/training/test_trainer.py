@@ -1,7 +1,6 @@
 """Whole runs, on the digits and on small made-up data."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from support.manual import examples
 from xnorforge.model import Conv, InputError, Network, golden, load_data, samples_for, train
 from xnorforge.model.training import batches, devices, to_tensor, trainer
 from xnorforge.model.training.start import Start
@@ -229,8 +229,7 @@ def test_bad_options_are_refused_before_training(digits, options, message):
 
 
 def test_the_manuals_own_loop(digits):
-    page = (Path(__file__).parents[3] / "docs/training.md").read_text("utf-8")
     names = {}
     torch.manual_seed(0)
-    exec(page.split("```python")[1].split("```")[0], names)
+    exec(examples("training")[0], names)
     assert digits.test.accuracy(golden.run(names["network"], digits.test.x).classes) > 0.85

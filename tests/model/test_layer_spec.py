@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from xnorforge.model import InputCoding, InputError
+from xnorforge.model.layer_spec import parse_layers
 from xnorforge.model.training import to_network
 from xnorforge.model.training.architecture import build_model
-from xnorforge.model.training.layer_spec import parse_layers
 
 
 @pytest.mark.parametrize(

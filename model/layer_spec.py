@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ..checks import MAX_ELEMENTS, MAX_LAYERS, MAX_WEIGHTS, Shape, require
-from ..errors import InputError
-from ..layers import NO_PADDING, Padding, Pair, window_grid
+from .checks import MAX_ELEMENTS, MAX_LAYERS, MAX_WEIGHTS, Shape, require
+from .errors import InputError
+from .layers import NO_PADDING, Padding, Pair, window_grid
 
 MAX_SPEC_LENGTH = 4096
 NOTATION = (
