@@ -12,16 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model import Network, Samples
+from ..model.checks import require
 from ..model.files import write_atomically
 from .destination import require_replaceable
 
 # With the byte order mark, spreadsheets read names in any script as they were written.
-_START = codecs.BOM_UTF8 + b"sample,class,"
+_START = codecs.BOM_UTF8 + rb'sample,class,(label,)?(margin,"?score_|"?score_[^,]*\r\n|bit_0[,\r])'
 _ROWS_AT_ONCE = 2**14
 
 
-def check_destination(path: Path) -> None:
-    """Refuse to replace anything but an earlier file of answers, such as the data itself."""
+def check_destination(path: Path, data: str | None = None) -> None:
+    """Refuse to replace anything but an earlier file of answers, and never the `data`."""
+    is_data = data and path.exists() and Path(data).exists() and path.samefile(data)
+    require(not is_data, f"{path} is the data; choose another name for the answers")
     require_replaceable(path, _START, "a file of answers")
 
 
@@ -30,11 +33,6 @@ def as_text(value: object) -> object:
     if not isinstance(value, str) or not value.lstrip().startswith(("=", "+", "-", "@")):
         return value
     return value if value[0] == "-" and value[1:].replace(".", "", 1).isdecimal() else f"'{value}"
-
-
-def class_names(network: Network) -> tuple[str, ...]:
-    """The network's class names or, where it has none, their numbers."""
-    return network.class_names or tuple(map(str, range(max(2, network.outputs))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ class AnswerTable:
 
     def summary(self, part: slice) -> dict[str, list[Any]]:
         """Some rows, by column. The margin is the highest score less the second highest."""
-        names = np.array([*class_names(self.network), ""], object)  # an unknown label is -1
+        names = np.array([*self.network.class_labels, ""], object)  # an unknown label is -1
         origins, labels = self.samples.origins, self.samples.y
         columns = {
             "sample": (np.arange(len(self.samples)) if origins is None else origins)[part],
@@ -68,7 +66,7 @@ class AnswerTable:
         if self.network.scores is None:
             headers = [f"bit_{index}" for index in range(count)]
         else:
-            headers = [f"score_{name}" for name in class_names(self.network)[:count]]
+            headers = [f"score_{name}" for name in self.network.class_labels[:count]]
         text = io.StringIO()
         writer = csv.writer(text)
         writer.writerow([*self.summary(slice(0)), *headers])

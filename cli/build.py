@@ -8,7 +8,9 @@ from .output import Json, announce, show_result
 if TYPE_CHECKING:
     from ..boards import BuildResult
 
-_LUT_NAMES = {"ice40": "logic cells", "xc7": "LUT6 sites"}
+
+def lut_name(family: str) -> str:
+    return {"ice40": "logic cells", "xc7": "LUT6 sites"}.get(family, "LUT4")
 
 
 def rows(result: "BuildResult") -> list[tuple[str, object]]:
@@ -19,7 +21,7 @@ def rows(result: "BuildResult") -> list[tuple[str, object]]:
         of_chip = f" of {getattr(result.capacity, name):,}" if result.capacity else ""
         return f"{count:,g}{of_chip}"
 
-    luts = f"{used('luts')} {_LUT_NAMES.get(result.family, 'LUT4')}"
+    luts = f"{used('luts')} {lut_name(result.family)}"
     clock = result.clock_mhz and f"{result.clock_mhz:g} MHz; " + (
         f"timing is met up to {result.fmax_mhz:.1f} MHz"
         if result.fmax_mhz

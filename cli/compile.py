@@ -8,7 +8,7 @@ import typer
 from . import import_onnx
 from .flow import compile_network, show
 from .generate import BOARD_HELP, ClockMhz, Clocks, Fps, MaxBrams, MaxLuts
-from .import_onnx import InputRange, Mean, RawRange, RealInput, Std
+from .import_onnx import AcceptMismatches, ClassNames, InputRange, Mean, RawRange, RealInput, Std
 from .options import Label, Limit
 from .output import Json, announce
 
@@ -34,6 +34,8 @@ def command(
     mean: Mean = None,
     std: Std = None,
     real_input: RealInput = False,
+    class_names: ClassNames = None,
+    accept_mismatches: AcceptMismatches = False,
     as_json: Json = False,
 ) -> None:
     """Take a network or an ONNX file to a verified bitstream.
@@ -53,17 +55,19 @@ def command(
             raw_range,
             mean,
             std,
+            class_names,
             real_input=real_input,
             check=data,
             label=label,
             limit=limit,
         )
-        imported.require_match()
+        imported.require_match(accept_mismatches=accept_mismatches)
         network = imported.network
         rows = [row for row in import_onnx.rows(imported) if row[0] != "Accuracy"]
     else:
         require(
-            not (input_range or mean or std or real_input) and raw_range == BYTES,
+            not (input_range or mean or std or real_input or class_names or accept_mismatches)
+            and raw_range == BYTES,
             f"{net} holds its own input coding; the options of `import` are for .onnx files",
         )
         network = Network.load(net)

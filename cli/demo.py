@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from .flow import Compiled, compile_network, show
+from .flow import Compiled, check_folder, compile_network, show
 from .output import Json, announce, say
 
 FOLDER = Path("xnorforge-demo")
@@ -25,6 +25,7 @@ def demo(
     from ..model import load_data
 
     # What can fail for the user's own reasons comes before the training.
+    check_folder(folder)
     Path(folder).mkdir(parents=True, exist_ok=True)
     for simulator in ("iverilog", "verilator"):
         tools.require(simulator)

@@ -1,5 +1,6 @@
 """`xnorforge export`: a network as a QONNX file."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +22,7 @@ def command(
     from ..model.onnx_io.exporter import FILE_START, export_onnx
     from .destination import require_replaceable
 
-    require_replaceable(output, FILE_START, "an earlier export")
+    require_replaceable(output, re.escape(FILE_START), "an earlier export")
     network = Network.load(net)
     export_onnx(network, output)
     height, width, channels = network.coding.raw_shape

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .flow import Compiled, compile_network, show
+from .flow import Compiled, check_folder, compile_network, show
 from .generate import BOARD_HELP, Fps, MaxLuts
 from .options import Data, Device, Drop, Label, Limit, TestFile, TestFraction
 from .output import Json, announce, note, percent
-from .train import progress_bar
+from .progress import progress_bar
 
 if TYPE_CHECKING:
     from .. import model
@@ -56,7 +56,7 @@ def fit(
     """Search and train for `minutes`, then compile the best network and verify it on the test part.
 
     `data` is a `Data` or any source that `load_data` takes. The same call goes on with a search
-    that was stopped, or joins one that is running. `watch` is as `cli.train.progress_bar`.
+    that was stopped, or joins one that is running. `watch` is as `cli.progress.progress_bar`.
     """
     started = time.monotonic()
     from .. import model
@@ -74,7 +74,7 @@ def fit(
         0 < minutes <= MAX_MINUTES,
         f"--minutes must be above 0 and at most {MAX_MINUTES:,}, not {minutes:g}",
     )
-    require(not Path(folder).is_file(), f"{folder} is a file; name a folder for the design")
+    check_folder(folder)
     board = find_board(board)
     data = data if isinstance(data, model.Data) else model.load_data(data, seed=seed)
     check_training(data, seed, augment, device)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import build, verify
 from .output import as_dict, percent, show_result
-from .report import report
+from .report import REPORT, check_destination, report
 
 if TYPE_CHECKING:
     from ..boards import Board, BuildResult
@@ -39,6 +39,15 @@ class Compiled:
             check.require_pass()
 
 
+def check_folder(folder: str | os.PathLike[str]) -> None:
+    """Refuse, before any long work, a folder that the results could not be written to."""
+    from ..hdl.design import MANIFEST, NETWORK
+    from ..hdl.ledger import require_ours
+
+    require_ours(Path(folder), (MANIFEST, NETWORK))
+    check_destination(Path(folder) / REPORT)
+
+
 def compile_network(
     network: "Network",
     folder: str | os.PathLike[str],
@@ -61,6 +70,7 @@ def compile_network(
     from ..model.checks import require
 
     require(checks, "name at least one check")
+    check_folder(folder)
     samples = None if data is None else samples_for(network, data, label=label, limit=limit)
     on_step("Generating the Verilog")
     design = boards.generate_for_board(network, folder, board, **options)

@@ -29,6 +29,15 @@ Std = Annotated[
 RealInput = Annotated[
     bool, typer.Option("--real-input", help="Raw values are real numbers, not just whole ones.")
 ]
+ClassNames = Annotated[
+    str | None, typer.Option(metavar="A,B,...", help="A name for each output, in order.")
+]
+AcceptMismatches = Annotated[
+    bool,
+    typer.Option(
+        "--accept-mismatches", help="Go on even if a Sign's 0 or rounding changes answers."
+    ),
+]
 
 
 def _numbers(option: str, given: list[str] | None) -> list[float] | None:
@@ -46,6 +55,7 @@ def run_import(
     raw_range: tuple[float, float],
     mean: list[str] | None,
     std: list[str] | None,
+    class_names: str | None,
     **options: Any,
 ) -> "ImportResult":
     """Import and check. The caller shows the result, and then calls its `require_match`."""
@@ -59,6 +69,7 @@ def run_import(
             raw_range=raw_range,
             mean=means,
             std=deviations,
+            class_names=[name.strip() for name in class_names.split(",")] if class_names else [],
             strict=False,
             **options,
         )
@@ -101,22 +112,14 @@ def command(
     ] = None,
     label: Label = None,
     limit: Limit = None,
-    class_names: Annotated[
-        str | None, typer.Option(metavar="A,B,...", help="A name for each output, in order.")
-    ] = None,
-    accept_mismatches: Annotated[
-        bool,
-        typer.Option(
-            "--accept-mismatches", help="Save even if a Sign's 0 or rounding changes answers."
-        ),
-    ] = False,
+    class_names: ClassNames = None,
+    accept_mismatches: AcceptMismatches = False,
     as_json: Json = False,
 ) -> None:
     """Convert a binary ONNX or QONNX network, and check it against its source."""
     from .destination import require_replaceable_network
 
     require_replaceable_network(output)
-    names = [name.strip() for name in class_names.split(",")] if class_names else []
     result = run_import(
         file,
         input_range,
@@ -127,7 +130,7 @@ def command(
         check=check,
         label=label,
         limit=limit,
-        class_names=names,
+        class_names=class_names,
     )
     saved = None
     try:

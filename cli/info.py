@@ -74,7 +74,7 @@ def _layer_info(
         window += ", padded"
     if isinstance(layer, Pool):
         return LayerInfo(f"pool {window}", after)
-    kind = "dense" if layer.kernel == before[:2] and not any(layer.padding) else f"conv {window}"
+    kind = "dense" if layer.is_dense(before) else f"conv {window}"
     weights = int((layer.weights != 0).sum())
     return LayerInfo(kind, after, weights, layer.weight_bits, weights * after[0] * after[1])
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..boards import BoardDesign, BuildResult, last_build
 from ..hdl import Design
 from ..sim import VerifyResult, stored_results
-from .answers import class_names
+from .build import lut_name
 from .info import by, info
 from .output import percent
 
@@ -61,8 +61,9 @@ class Page:
             verdict=self.verdict,
             name=self.design.folder.resolve().name,
             core=self.design.manifest,
+            lut_name=lut_name(self.design.manifest.family),
             network=info(network),
-            names=class_names(network),
+            names=network.class_labels,
             labelled=widest,
             mistakes=_mistakes(widest.confusion or []) if widest else [],
             most_classes=MOST_CLASSES_DRAWN,

@@ -60,7 +60,7 @@ def command(
 
     network = Network.load(net)
     if output:
-        check_destination(output)
+        check_destination(output, data)
     result = predict(network, data, label=label, limit=limit)
     if output:
         result.answers.save(output)

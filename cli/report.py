@@ -1,6 +1,7 @@
 """`xnorforge report`: one HTML page on a design and the results that still hold for it."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +14,7 @@ from .output import Json, show_result
 if TYPE_CHECKING:
     from ..hdl import Design
 
+REPORT = "report.html"
 _START = b'<!doctype html>\n<meta name="generator" content="xnorforge">'
 
 
@@ -25,6 +27,12 @@ class Report:
     built: bool
 
 
+def check_destination(path: Path) -> None:
+    from .destination import require_replaceable
+
+    require_replaceable(path, re.escape(_START), "a report")
+
+
 def report(
     design: "Design | str | os.PathLike[str]", output: str | os.PathLike[str] | None = None
 ) -> Report:
@@ -32,12 +40,11 @@ def report(
     from ..hdl import Design
     from ..hdl.ledger import add_file
     from ..model.files import write_atomically
-    from .destination import require_replaceable
     from .page import Page
 
     page = Page.gather(Design.open(design))
-    path = Path(output or page.design.folder / "report.html")
-    require_replaceable(path, _START, "a report")
+    path = Path(output or page.design.folder / REPORT)
+    check_destination(path)
     content = _START + b"\n" + page.render().encode(errors="backslashreplace")
     if output is None:
         add_file(page.design.folder, path.name, content)

@@ -49,11 +49,10 @@ def run(driver: "Driver", samples: "Samples") -> RunResult:
     answers = driver.infer(samples.x)
     seconds = time.perf_counter() - started
     values, classes = answers.values, answers.classes
-    if classes is None:
-        classes = values.argmax(1) if network.outputs > 1 else (values[:, 0] > 0).astype(np.int64)
+    classes = golden.classes_of_bits(values) if classes is None else classes
     wrong = (values != expected.outputs).any(1) | (classes != expected.classes)
     # A wrong answer may name a class that does not exist, which is saved as no class.
-    known = np.where(classes < max(network.outputs, 2), classes, -1)
+    known = np.where(classes < len(network.class_labels), classes, -1)
     origins = np.arange(len(samples)) if samples.origins is None else samples.origins
     clocks = driver.measure()
     return RunResult(
@@ -118,7 +117,7 @@ def command(
     require(not (virtual and port), "name --port or --virtual, not both")
     require(virtual or not (drop or corrupt), "--drop and --corrupt need --virtual")
     if output is not None:
-        check_destination(output)
+        check_destination(output, data)
     design = BoardDesign.open(folder)
     network = design.design.network
     samples = samples_for(

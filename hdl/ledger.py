@@ -5,6 +5,7 @@ killed run leaves is still known to be ours.
 """
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock
@@ -37,6 +38,16 @@ def edited_files(folder: Path) -> list[str]:
     return [name for name in present if (sha256((folder / name).read_bytes()), name) not in entries]
 
 
+def require_ours(folder: Path, names: Iterable[str]) -> None:
+    """Refuse a folder in which any of `names` is a user's own file."""
+    require(not folder.is_file(), f"{folder} is a file; name a folder for the design")
+    for name in sorted(set(names) - {name for _, name in _entries(folder)}):
+        require(
+            not (folder / name).exists(),
+            f"{folder / name} was not written by xnorforge; move it or name another folder",
+        )
+
+
 def add_file(folder: Path, name: str, content: bytes) -> None:
     """Write a file that is true only of the present design, and so goes when that is replaced."""
     with FileLock(folder / f"{LEDGER}.lock"):
@@ -48,16 +59,12 @@ def add_file(folder: Path, name: str, content: bytes) -> None:
 
 def replace_files(folder: Path, contents: dict[str, bytes], seal: str) -> None:
     """Make `contents` our files in `folder`. While they are incomplete, `seal` is missing."""
-    require(not folder.is_file(), f"{folder} is a file; name a folder for the design")
+    require_ours(folder, ())
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / f"{LEDGER}.lock"):
         old, new = _entries(folder), {(sha256(data), name) for name, data in contents.items()}
         ours = {name for _, name in old}
-        for name in sorted(set(contents) - ours):
-            require(
-                not (folder / name).exists(),
-                f"{folder / name} was not written by xnorforge; move it or name another folder",
-            )
+        require_ours(folder, contents)
         staged = {name: folder / f"{name}.staged" for name in sorted(contents, key=seal.__eq__)}
         try:
             # Everything is on disk before the earlier files are touched, in case the disk is full.

@@ -57,7 +57,7 @@ class Neurons:
 
     @property
     def is_dense(self) -> bool:
-        return self.layer.kernel == self.input_shape[:2] and not any(self.layer.padding)
+        return self.layer.is_dense(self.input_shape)
 
     @cached_property
     def magnitude_bits(self) -> int:

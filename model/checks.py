@@ -24,6 +24,10 @@ def require(condition: Any, message: str) -> None:
         raise InputError(message)
 
 
+def require_seed(seed: int) -> None:
+    require(0 <= seed < 2**32, f"--seed must be from 0 to {2**32 - 1:,}, not {seed}")
+
+
 def frozen_array(name: str, values: ArrayLike, dtype: type[Scalar], ndim: int) -> NDArray[Scalar]:
     """A read-only copy of `values`, refused if `dtype` would change any of them."""
     given = np.asarray(values)

@@ -40,6 +40,12 @@ class Levels:
     def high(self) -> int:
         return self.low + self.step * ((1 << self.bits) - 1)
 
+    def sum_range(self, matrix: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The least and greatest sum of such values, for each row of weights."""
+        plus = np.maximum(matrix, 0).sum(1, dtype=np.int64)
+        minus = np.minimum(matrix, 0).sum(1, dtype=np.int64)
+        return plus * self.low + minus * self.high, plus * self.high + minus * self.low
+
 
 @dataclass(frozen=True)
 class Column:

@@ -95,6 +95,10 @@ class Conv:
         total: NDArray[np.int64] = np.abs(self.matrix, dtype=np.int16).sum(1, dtype=np.int64)
         return total
 
+    def is_dense(self, shape: Shape) -> bool:
+        """Whether its one window is the whole of an input of `shape`."""
+        return self.kernel == shape[:2] and not any(self.padding)
+
     def output_shape(self, shape: Shape) -> Shape:
         require(
             self.weights.shape[3] == shape[2],

@@ -54,7 +54,7 @@ class Network:
         if self.scores is not None:
             self._check_scores(self.scores)
         require(all(isinstance(name, str) for name in self.class_names), "class names must be text")
-        named = 2 if self.scores is None and self.outputs == 1 else self.outputs
+        named = self._classes
         require(
             len(self.class_names) in (0, named),
             f"the network tells {named} classes apart, but has {len(self.class_names)} class names",
@@ -109,18 +109,22 @@ class Network:
         layer, levels = self.layers[index], self.input_levels(index)
         if not isinstance(layer, Conv):
             raise InputError(f"layer {index} is a pool, and has no sums")
-        positive = np.maximum(layer.matrix, 0).sum(1, dtype=np.int64)
-        negative = layer.reach - positive
-        thresholds = layer.thresholds[:, 0]
-        return (
-            positive * levels.low - negative * levels.high - thresholds,
-            positive * levels.high - negative * levels.low - thresholds,
-        )
+        low, high = levels.sum_range(layer.matrix)
+        return low - layer.thresholds[:, 0], high - layer.thresholds[:, 0]
 
     @property
     def outputs(self) -> int:
         """The number of scores or output bits."""
         return math.prod(self.shapes[-1])
+
+    @property
+    def _classes(self) -> int:
+        return 2 if self.scores is None and self.outputs == 1 else self.outputs
+
+    @property
+    def class_labels(self) -> tuple[str, ...]:
+        """The class names or, where there are none, their numbers."""
+        return self.class_names or tuple(map(str, range(self._classes)))
 
     @property
     def weight_count(self) -> int:

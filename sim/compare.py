@@ -194,7 +194,7 @@ class _Chunk:
                 actual = int(classes[frame]) if classes[frame] >= 0 else None
                 self._report(wrong, "class", last, None, expected.classes[frame], actual)
         else:
-            classes = ones.values[:, 0] > 0 if output.elements == 1 else ones.values.argmax(1)
+            classes = golden.classes_of_bits(ones.values)
         self.verdict.classes[self.start :][:count] = classes
         self.checker.saw(last, values)
         self.checker.frames += count

@@ -169,7 +169,7 @@ def _confusion(
 ) -> list[list[int]] | None:
     if samples.y is None:
         return None
-    size = 2 if network.outputs == 1 and network.scores is None else network.outputs
+    size = len(network.class_labels)
     counts = np.zeros((size, size), np.int64)
     known = (samples.y >= 0) & (samples.y < size) & (classes >= 0) & (classes < size)
     np.add.at(counts, (samples.y[known], classes[known]), 1)

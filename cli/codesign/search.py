@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...model import CheckError, Data
-from ...model.checks import require
+from ...model.checks import require, require_seed
 from .journal import ROUNDS, Journal, Tried
 from .recipes import Recipe
 from .sizing import Estimate, Sizer
@@ -54,7 +54,7 @@ def check_training(data: Data, seed: int, augment: str, device: str) -> None:
     from ...model.training.augment import Augmentation
     from ...model.training.devices import choose_device
 
-    require(0 <= seed < 2**32, f"--seed must be from 0 to {2**32 - 1:,}, not {seed}")
+    require_seed(seed)
     require(
         data.train.y is not None and len(data.class_names) > 1,
         f"a search needs labels of at least two classes, and {data.name} lacks them",

@@ -17,6 +17,7 @@ from .table import Table, listed
 
 MAX_CATEGORIES = 256
 FEW_VALUES = 12
+MEASURE = re.compile(r"[^\w\s]? ?0.*")  # once each number in a cell is replaced by 0
 LABEL_NAMES = ("class", "label", "target")
 ROW_NUMBER_NAME = re.compile(r"column \d+|unnamed: \d+|index|#|no\.?|(row|.*[ _])?id|row", re.I)
 
@@ -119,6 +120,12 @@ def fit_column(table: Table, name: str, rows: Indices) -> Column | None:
         f"column {name!r} of {table.path} holds {len(categories):,} different texts, such as "
         f"{listed(categories[:2])}: too many for categories. Make plain numbers of them, or leave "
         "the column out with --drop",
+    )
+    shapes = {re.sub(r"[-+]?\d[\d.,]*", "0", text) for text in categories}
+    require(
+        len(categories) <= FEW_VALUES or len(shapes) > 1 or not MEASURE.fullmatch(shapes.pop()),
+        f"column {name!r} of {table.path} holds dates or numbers with a unit, such as "
+        f"{listed(categories[:2])}. Make plain numbers of them, or leave it out with --drop",
     )
     return Column(name, tuple(categories)) if categories else None
 

@@ -21,8 +21,7 @@ from .samples import UNKNOWN_CLASS, Data, Samples
 from .selection import spread
 from .source import Part, Source
 from .table import Table, listed
-
-FAR = 4  # times the training range, past which pixels are on some other scale
+from .trained_on import require_imported_range, require_same_scale, training_notes
 
 
 def samples_for(
@@ -47,21 +46,19 @@ def samples_for(
 
 
 def _read(network: Network, source: Any, label: str | None) -> Samples:
-    coding, trained_on = network.coding, _training_notes(network)
+    coding, trained_on = network.coding, training_notes(network)
     remarks: list[str] = []
     is_loaded = isinstance(source, Data)
-    opened = _from_data(coding, source) if is_loaded else open_source(source, coding.raw_shape)
+    opened = _from_data(coding, source) if is_loaded else open_source(source, coding)
     if isinstance(opened, Table):
         opened = _from_table(coding, opened, label, trained_on.get("label"), remarks)
     part = opened.test or opened.main
     if part is None:
         raise InputError(f"{opened.name} holds no samples")
     x = _frames(coding, opened.name, part)
-    if not coding.columns:
-        _require_same_scale(coding, opened.name, x, trained_on.get("range"))
-    if "import" in network.notes:
-        _require_imported_range(coding, opened.name, x)
-    y = None if part.labels is None else _classes(network, opened, part.labels, remarks)
+    require_same_scale(network, opened.name, x)
+    require_imported_range(network, opened.name, x)
+    y = None if part.labels is None else _classes(network, opened, part.labels, label, remarks)
     share = training_share(x, trained_on["sketch"]) if "sketch" in trained_on else 0.0
     if share:
         remarks.insert(0, f"includes training rows: about {max(share, 0.01):.0%} equal one")
@@ -71,18 +68,6 @@ def _read(network: Network, source: Any, label: str | None) -> Samples:
     description += f" ({'; '.join(remarks)})" if remarks else ""
     origins = np.arange(len(x)) if part.origins is None else part.origins
     return Samples(x, y, description, origins, includes_training=bool(share))
-
-
-def _training_notes(network: Network) -> dict[str, Any]:
-    """What `Data.notes` left in the network. Notes are free-form, so anything else is ignored."""
-    notes: Any = network.notes.get("data")
-    try:
-        low, high = map(float, notes["range"])
-        sketch = np.frombuffer(bytes.fromhex(notes["sketch"]), ">u4")
-        label = notes["label"]
-    except (KeyError, TypeError, ValueError):
-        return {}
-    return {"range": (low, high), "sketch": sketch.tobytes().hex(), "label": label and str(label)}
 
 
 def _from_data(coding: InputCoding, data: Data) -> Source:
@@ -153,44 +138,12 @@ def _frames(coding: InputCoding, name: str, part: Part) -> NDArray[Any]:
         raise InputError(f"{name}: {error}") from None
 
 
-def _require_same_scale(
-    coding: InputCoding, name: str, x: NDArray[Any], trained: tuple[float, float] | None
-) -> None:
-    """Refuse pixels of 0 to 1 for a network that takes 0 to 255, and the reverse."""
-    known = trained or coding.raw_range
-    if known is None or (coding.raw_shape[:2] == (1, 1) and trained):
-        return
-    (low, high), least, most = known, float(x.min()), float(x.max())
-    reach = FAR * (high - low)
-    shrunk = coding.raw_range is not None and x.dtype.kind == "f" and bool((x % 1).any())
-    require(
-        low - reach <= least and most <= high + reach and not (shrunk and most - least < high / 16),
-        f"{name} has values from {least:g} to {most:g}, but the network takes raw values from "
-        f"{low:g} to {high:g}; bring them to that scale",
-    )
-
-
-def _require_imported_range(coding: InputCoding, name: str, x: NDArray[Any]) -> None:
-    """An import answers for the raw values that it was told of, and no others."""
-    if coding.raw_range is not None:
-        low, high = coding.raw_range
-        require(
-            low <= x.min()
-            and x.max() <= high
-            and (coding.levels.bits == 1 or x.dtype.kind != "f" or not (x % 1).any()),
-            f"{name} has values from {x.min():g} to {x.max():g} that are not all whole numbers "
-            f"from {low} to {high}, which the network was imported for; import it with the data's "
-            "--raw-range, and with --real-input for real numbers",
-        )
-
-
 def _classes(
-    network: Network, source: Source, labels: NDArray[Any], remarks: list[str]
-) -> NDArray[np.int64]:
+    network: Network, source: Source, labels: NDArray[Any], named: str | None, remarks: list[str]
+) -> NDArray[np.int64] | None:
     titles: Mapping[int, str] = source.titles
-    names = network.class_names
-    if not names:
-        names = tuple(map(str, range(max(network.outputs, 2))))
+    names = network.class_labels
+    if not network.class_names:
         words = np.unique(labels).tolist() if labels.dtype.kind == "U" else []
         if len(words) == len(names) and not all(map(is_number, words)):
             names = tuple(words)
@@ -198,6 +151,9 @@ def _classes(
     y = class_indices(labels, titles, names)
     unknown = np.unique(labels[y == UNKNOWN_CLASS]).tolist()
     shown = listed((titles.get(label, str(label)) for label in unknown), 6)
+    if named is None and len(unknown) == 1 and (y == UNKNOWN_CLASS).all():
+        remarks.append(f"no accuracy, since every label is {shown}, which is no class")
+        return None
     require(
         (y != UNKNOWN_CLASS).any(),
         f"{source.name} has the classes {shown}, but the network's are {listed(names)}",

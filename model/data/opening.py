@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Shape, require
+from ..checks import require
+from ..coding import InputCoding
 from ..errors import InputError
 from . import images, named
 from .arrays import from_dataset, from_mapping, make_part, read_numpy_file
@@ -22,12 +23,12 @@ FORMS = (
 )
 
 
-def open_source(source: Any, shape: Shape | None = None) -> Source | Table:
-    """Read `source`. With the `shape` that a network takes, a training part may go unread."""
+def open_source(source: Any, coding: InputCoding | None = None) -> Source | Table:
+    """Read `source`. For a network's `coding`, a training part may go unread."""
     if isinstance(source, str | os.PathLike):
         require(os.fspath(source), f"the data must be {FORMS}")
         try:
-            return _open_path(Path(source), shape)
+            return _open_path(Path(source), coding)
         except OSError as error:
             raise InputError(f"cannot read {error.filename or source}: {error.strerror}") from None
     if isinstance(source, Mapping):
@@ -45,7 +46,8 @@ def open_source(source: Any, shape: Shape | None = None) -> Source | Table:
     return from_dataset(source)
 
 
-def _open_path(path: Path, shape: Shape | None) -> Source | Table:
+def _open_path(path: Path, coding: InputCoding | None) -> Source | Table:
+    shape = coding.raw_shape if coding else None
     if str(path).lower() in named.NAMES and not path.exists():
         return named.read_named(str(path).lower(), test_only=shape is not None)
     require(path.exists(), f"there is no {path}; the data must be {FORMS}")
@@ -67,4 +69,4 @@ def _open_path(path: Path, shape: Shape | None) -> Source | Table:
     require(not FILE_NAME.fullmatch(path.name), f"give the folder that holds {path}, not the file")
     require(suffix not in OTHER_TABLES, f"{suffix} files are not read; save {path} as CSV UTF-8")
     require(suffix not in (".zip", ".gz", ".tgz", ".tar"), f"{path} is an archive; unpack it")
-    return read_table(path)
+    return read_table(path, [column.name for column in coding.columns] if coding else ())

@@ -4,7 +4,7 @@ import contextlib
 import csv
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -92,11 +92,12 @@ def listed(names: Iterable[str], most: int = 24) -> str:
     return ", ".join(shown)
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, expected: Collection[str] = ()) -> Table:
+    """A first row that holds the `expected` names is a header, even if they are numbers."""
     require_size(path, path.stat().st_size)
     try:
         delimiter = max(DELIMITERS, key=lambda mark: _fitness(path, mark))
-        return _gather(path, delimiter, _rows(path, delimiter, strict=True))
+        return _gather(path, delimiter, _rows(path, delimiter, strict=True), expected)
     except UnicodeDecodeError:
         raise _not_text(path) from None
 
@@ -128,12 +129,12 @@ def _rows(path: Path, delimiter: str, *, strict: bool) -> Iterator[Row]:
             raise InputError(f"{path}, line {line}: {error}; check its quotation marks") from None
 
 
-def _fitness(path: Path, delimiter: str) -> int:
-    """How many of the first rows `delimiter` cuts into the same number of cells."""
+def _fitness(path: Path, delimiter: str) -> tuple[int, int]:
+    """How many of the first rows `delimiter` cuts alike and, for a tie, how many it cuts at all."""
     rows = itertools.islice(_rows(path, delimiter, strict=False), HEAD_LINES)
     widths = Counter(len(cells) for _, cells in rows)
     most = max((count for width, count in widths.items() if width > 1), default=0)
-    return min(most, (widths.total() + 1) // 2)
+    return min(most, (widths.total() + 1) // 2), -widths[1]
 
 
 def _filled(cells: list[str]) -> int:
@@ -146,7 +147,7 @@ def _header_index(head: list[Row]) -> int:
     return next(index for index, (_, cells) in enumerate(head) if 2 * _filled(cells) > usual)
 
 
-def _gather(path: Path, delimiter: str, rows: Iterator[Row]) -> Table:
+def _gather(path: Path, delimiter: str, rows: Iterator[Row], expected: Collection[str]) -> Table:
     head = list(itertools.islice(rows, HEAD_LINES))
     require(head, f"{path} is empty")
     start = _header_index(head)
@@ -172,7 +173,8 @@ def _gather(path: Path, delimiter: str, rows: Iterator[Row]) -> Table:
         for column, texts in zip(columns, zip(*(c for _, c in batch), strict=True), strict=False):
             column.append(JOINT.join(texts))
     require(lines, f"{path} has no rows under its column names")
-    _require_header(path, header_line, names, columns)
+    if not expected or not set(expected) <= set(names):
+        _require_header(path, header_line, names, columns)
     remarks = [f"the column names are on line {header_line}"] if start else []
     if _drop_summary(columns):
         remarks.append(f"line {lines.pop()} sums up the others, and is left out")

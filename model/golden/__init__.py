@@ -17,7 +17,7 @@ from .program import Coder, Program, lay_out, make_coder
 from .threads import cores, share
 from .vectors import LANES
 
-__all__ = ["Result", "run", "run_coded"]
+__all__ = ["Result", "classes_of_bits", "run", "run_coded"]
 
 # In steps of the inner loop, which take about half a nanosecond each.
 _LEAST_JOB = 2**18  # less does not pay for waking a thread
@@ -40,6 +40,11 @@ class Result:
     outputs: NDArray[Any]  # [sample, output]: int32 scores, or int8 -1 and +1
     classes: NDArray[np.int64]  # [sample]
     layers: tuple[NDArray[Any], ...] = ()  # on request: [sample, height, width, channel] a layer
+
+
+def classes_of_bits(outputs: NDArray[Any]) -> NDArray[np.int64]:
+    """The classes of a network that ends in `[sample, output]` bits."""
+    return np.asarray(outputs.argmax(1) if outputs.shape[1] > 1 else outputs[:, 0] > 0, np.int64)
 
 
 def run(network: Network, raw: Any, *, layers: bool = False, threads: int | None = None) -> Result:
@@ -129,8 +134,7 @@ class _Model:
         else:
             outputs = self.scores.of(excess)
             seen.append(excess.reshape(count, *self.shapes[-1]))
-        lone_bit = self.scores is None and self.outputs == 1
-        classes[:] = outputs[:, 0] > 0 if lone_bit else outputs.argmax(1)
+        classes[:] = classes_of_bits(outputs) if self.scores is None else outputs.argmax(1)
         return Result(outputs, classes, tuple(seen) if layers else ())
 
     def _fill(

@@ -172,7 +172,7 @@ def _flatten_input(network: Network) -> tuple[list[Layer], list[Shape]]:
     """A dense first layer takes its input as one pixel, which leaves no cell part empty."""
     layers, shapes = list(network.layers), list(network.shapes)
     first = layers[0]
-    if isinstance(first, Conv) and first.kernel == shapes[0][:2] and not any(first.padding):
+    if isinstance(first, Conv) and first.is_dense(shapes[0]):
         layers[0] = replace(first, weights=first.weights.reshape(first.neurons, 1, 1, -1))
         shapes[0] = (1, 1, math.prod(shapes[0]))
     return layers, shapes

@@ -137,8 +137,11 @@ class Comparison:
             findings, differs = self._findings(source, (coded, *result.layers), result.classes)
             if self.stored is not None:
                 astray = golden.run(self.stored, batch).classes != result.classes
+                # The graph sees raw values as float32, which can move one across a threshold.
+                rounded = (batch.astype(np.float32) != batch).reshape(len(batch), -1).any(1)
+                findings.append((self.trace.last, Cause.ROUNDING, astray & rounded))
                 findings.append((self.trace.last, Cause.UNKNOWN, astray))
-                differs |= astray
+                differs = differs | astray  # a finding holds the earlier array
             unsettled = np.ones(len(batch), bool)
             for node, cause, samples in findings:
                 seen[node.label, cause] += int((samples & unsettled).sum())

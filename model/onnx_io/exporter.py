@@ -117,7 +117,7 @@ def _window(layer: Conv | Pool) -> dict[str, Any]:
 
 def _write_sums(out: _Writer, layer: Conv, before: Shape, after: Shape) -> None:
     kernels = layer.weights.transpose(0, 3, 1, 2)
-    if layer.kernel == before[:2] and not any(layer.padding):
+    if layer.is_dense(before):
         out.reshape((1, kernels[0].size))
         weights = _quantised(out, layer, kernels.reshape(layer.neurons, -1).T)
         out.then("MatMul", weights, shape=(1, layer.neurons))

@@ -54,10 +54,7 @@ class Sums:
 
     @property
     def bounds(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        levels, matrix = self.prefix.levels, self.weights.reshape(len(self.weights), -1)
-        plus = np.maximum(matrix, 0).sum(1, dtype=np.int64)
-        minus = np.minimum(matrix, 0).sum(1, dtype=np.int64)
-        return plus * levels.low + minus * levels.high, plus * levels.high + minus * levels.low
+        return self.prefix.levels.sum_range(self.weights.reshape(len(self.weights), -1))
 
     @property
     def step(self) -> int:

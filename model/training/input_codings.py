@@ -16,6 +16,7 @@ _IMAGE_BITS = 4
 _TABLE_STEPS = range(3, 33)  # thermometer bits a column; many columns get few each
 _TABLE_BITS = 512
 _SAMPLED_ELEMENTS = 2**22
+_BETWEEN = 0.5 - 2**-8
 _TAIL = 0.001  # outliers at either end, which must not stretch evenly spaced levels
 
 
@@ -120,8 +121,10 @@ def _equal_shares(values: NDArray[Any], steps: int) -> NDArray[np.float64]:
     distinct, counts = np.unique(values.astype(np.float64), return_counts=True)
     if len(distinct) == 1:
         return np.full(steps, distinct[0])
-    # Halfway between neighbours, unless they are so close that halfway rounds to the lower.
-    gaps = np.maximum(distinct[:-1] / 2 + distinct[1:] / 2, np.nextafter(distinct[:-1], np.inf))
+    # Just under halfway between neighbours: halfway is itself a likely value, and rounding to
+    # float32 could move it across. Where they are very close, still above the lower one.
+    gaps = distinct[:-1] * (1 - _BETWEEN) + distinct[1:] * _BETWEEN
+    gaps = np.clip(gaps, np.nextafter(distinct[:-1], np.inf), distinct[1:])
     if len(gaps) <= steps:
         return np.asarray(gaps[np.arange(steps) * len(gaps) // steps], np.float64)
     # A very common value, such as zero, counts as one level's share and no more.

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..checks import require
+from ..checks import require, require_seed
 from ..layer_spec import LayerSpec
+from .modules import MAX_WEIGHT_BITS
 
 MAX_EPOCHS = 100_000
 MAX_BATCH_ELEMENTS = 2**29  # in all of a batch's layers; each takes several floats
@@ -34,7 +35,12 @@ class Settings:
 
 
 def check_options(
-    epochs: int | None, batch_size: int | None, rate: float | None, dropout: float, seed: int
+    epochs: int | None,
+    batch_size: int | None,
+    rate: float | None,
+    dropout: float,
+    seed: int,
+    weight_bits: int,
 ) -> None:
     require(
         epochs is None or 1 <= epochs <= MAX_EPOCHS,
@@ -45,7 +51,11 @@ def check_options(
         f"--batch-size must be at least 2, for batch norm, not {batch_size}",
     )
     require(rate is None or 0 < rate <= 1, f"--rate must be above 0 and at most 1, not {rate}")
-    require(0 <= seed < 2**32, f"--seed must be from 0 to {2**32 - 1:,}, not {seed}")
+    require_seed(seed)
+    require(
+        1 <= weight_bits <= MAX_WEIGHT_BITS,
+        f"--weight-bits must be from 1 to {MAX_WEIGHT_BITS}, not {weight_bits}",
+    )
     require(0 <= dropout <= 0.9, f"--dropout must be from 0 to 0.9, not {dropout}")
 
 

@@ -16,6 +16,7 @@ from .. import golden
 from ..checks import require
 from ..coding import InputCoding
 from ..data import Data, Samples, load_data, stratified_split
+from ..data.trained_on import require_same_scale
 from ..errors import InputError
 from ..layer_spec import parse_layers
 from .architecture import build_model
@@ -78,12 +79,12 @@ def train(
     hurries through its schedule, in fewer epochs.
     """
     started = time.perf_counter()
-    check_options(epochs, batch_size, rate, dropout, seed)
+    check_options(epochs, batch_size, rate, dropout, seed, weight_bits)
     require(checkpoint is not None or not resume, "resuming needs the path of the checkpoint")
     kind, place = _method_class(method), choose_device(device)
     require(fan_in is None or kind is Method, "--fan-in and --max-luts need --method ste")
     require(seconds is None or kind is not TpAdmm, "tp-admm cannot keep to a time limit")
-    data = data if isinstance(data, Data) else load_data(data)
+    data = data if isinstance(data, Data) else load_data(data, seed=seed)
     raw, labels, test_labels = data.train.x, data.train.y, data.test.y
     if labels is None or test_labels is None or len(data.class_names) < 2:
         raise InputError(
@@ -211,6 +212,7 @@ def _choose_coding(data: Data, kind: str, start: Start | None) -> InputCoding:
         f"--init was made for other columns or another shape than those of {data.name}; "
         "name a new coding with --input",
     )
+    require_same_scale(start.network, data.name, data.train.x)
     return replace(coding, columns=data.columns)
 
 

@@ -62,3 +62,11 @@ def test_compile_refuses_bad_input_before_it_writes(cli, net, tmp_path, options,
     assert outcome.status == 2
     assert message in outcome.stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["report.html", "manifest.json"])
+def test_a_users_file_in_the_folder_is_refused_before_any_work(cli, net, tmp_path, name):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / name).write_text("mine")
+    assert cli("compile", net, "--board", "icebreaker", "-o", tmp_path / "out").status == 2
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [name]

@@ -61,3 +61,21 @@ def test_formulas_become_text(text):
 @pytest.mark.parametrize("value", ["-1", "-0.5", "cat", "", -3])
 def test_plain_values_are_left_alone(value):
     assert as_text(value) == value
+
+
+@pytest.mark.parametrize("header", ["sample,class,a,b", "sample,class,margin,score_a"])
+def test_data_that_looks_like_answers_is_not_replaced(cli, folder, header):
+    content = f"{header}\n0,0,1,1\n".encode("utf-8-sig")
+    (folder / "data.csv").write_bytes(content)
+    assert cli("predict", "net.bnn", "data.csv", "-o", "data.csv").status == 2
+    if "score" not in header:
+        assert cli("predict", "net.bnn", "plain.npy", "-o", "data.csv").status == 2
+    assert (folder / "data.csv").read_bytes() == content
+
+
+def test_a_link_is_followed_and_permissions_stay(cli, folder):
+    (folder / "private.csv").touch(0o600)
+    (folder / "link.csv").symlink_to("private.csv")
+    assert cli("predict", "net.bnn", "plain.npy", "-o", "link.csv").status == 0
+    assert len(read(folder / "private.csv")) == 3
+    assert (folder / "private.csv").stat().st_mode & 0o777 == 0o600

@@ -10,6 +10,7 @@ from numpy.lib import format as npy
 from PIL import Image
 
 from support.networks import make_network
+from xnorforge import model
 from xnorforge.model import InputError, load_data, samples_for
 from xnorforge.model.data import stratified_split
 
@@ -209,3 +210,15 @@ def test_unusable_images(tmp_path, mode, size, message):
     Image.new(mode, size).save(tmp_path / "one.png")
     with pytest.raises(InputError, match=message):
         samples_for(NETWORK, tmp_path / "one.png")
+
+
+@pytest.mark.parametrize("shape", [(16,), (4, 4)])
+@pytest.mark.parametrize("shrink", [lambda x: x / 255, lambda x: x > 127])
+def test_values_of_0_to_1_are_refused_whatever_the_shape(shape, shrink):
+    x = np.random.default_rng(0).integers(0, 256, (40, *shape), np.uint8)
+    data = load_data((x, np.arange(40) % 2))
+    network = replace(make_network(data.train.x.shape[1:], [2]), notes=data.notes())
+    with pytest.raises(InputError, match="bring them to that scale"):
+        samples_for(network, shrink(x))
+    with pytest.raises(InputError, match="bring them to that scale"):
+        model.train((shrink(x), np.arange(40) % 2), init=network)

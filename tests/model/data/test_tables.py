@@ -195,3 +195,23 @@ def test_penguins():
     data = load_data(shared_data("tables/penguins.csv"), label="species")
     assert (data.train.x.shape, len(data.test)) == ((275, 1, 1, 10), 69)
     assert data.class_names == ("Adelie", "Chinstrap", "Gentoo")
+
+
+def test_semicolons_in_half_the_rows_are_not_taken_for_the_delimiter(table):
+    rows = [[*row, ['"x;y"', "z"][n % 3 == 0]] for n, row in enumerate(ROWS)]
+    names = [column.name for column in load_data(table(text(rows))).columns]
+    assert names == ["mass", "length", "colour", "z"]
+
+
+@pytest.mark.parametrize("form", ["{} kg", "${}", "2024-01-{:02}"])
+def test_numbers_with_units_and_dates_do_not_become_categories(table, form):
+    rows = [["x", "class"], *([form.format(n % 20 + 1), "ab"[n % 2]] for n in range(200))]
+    with pytest.raises(InputError, match="dates or numbers with a unit"):
+        load_data(table(text(rows)))
+
+
+def test_new_rows_may_have_numbers_for_names_and_a_placeholder_for_a_label(table):
+    rows = [["400", "410", "class"], *([row[0], row[1], row[3]] for row in ROWS[1:])]
+    network = network_for(load_data(table(text(rows))))
+    assert samples_for(network, table("410,400\n2,1\n")).x.ravel().tolist() == [1, 2]
+    assert samples_for(network, table("400,410,class\n1,2,unknown\n")).y is None

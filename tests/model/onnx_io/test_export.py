@@ -8,8 +8,18 @@ import pytest
 
 from support.graphs import run_qonnx
 from support.networks import conv, make_network, pool, random_network, random_samples
-from xnorforge.model import Column, InputCoding, InputError, golden
+from xnorforge.model import (
+    CheckError,
+    Column,
+    Conv,
+    InputCoding,
+    InputError,
+    Network,
+    Scores,
+    golden,
+)
 from xnorforge.model.onnx_io import export_onnx, import_onnx, to_onnx
+from xnorforge.model.training import fit_coding
 
 
 def planes(raw):
@@ -77,3 +87,18 @@ def test_an_edited_graph_overrules_the_network_stored_in_it():
 def test_sums_that_float32_cannot_hold_are_refused():
     with pytest.raises(InputError, match="layer 0 has sums too large"):
         to_onnx(make_network(40, [4, 2], input_bits=16, weight_bits=8))
+
+
+def test_a_value_halfway_between_training_values_is_coded_alike_in_float32():
+    coding = fit_coding(np.reshape([0.2, 0.4], (2, 1, 1, 1)), "bits")
+    network = Network(coding, (Conv.dense([[-1], [1]]),), Scores())
+    raw = np.array([[0.2], [0.3], [0.4]])
+    assert golden.run(network, raw).classes.tolist() == [0, 1, 1]
+    assert run_qonnx(to_onnx(network), raw).argmax(1).tolist() == [0, 1, 1]
+
+
+def test_a_stored_network_that_answers_otherwise_is_not_taken_for_a_tie():
+    coding = InputCoding.uniform((1, 1, 1), 0.1 + 0.2)
+    network = Network(coding, (Conv.dense([[-1], [1]]),), Scores())
+    with pytest.raises(CheckError, match="accept-mismatches"):
+        import_onnx(to_onnx(network), check=np.array([[0.2], [0.3], [0.4]]))
