@@ -17,7 +17,8 @@ from pathlib import Path
 import numpy as np
 
 from xnorforge.hdl import Design, generate, tools
-from xnorforge.hdl.synthesis import Synthesis, synthesize, synthesize_design
+from xnorforge.hdl.builds import synthesize_design
+from xnorforge.hdl.synthesis import Synthesis, synthesize
 from xnorforge.model import Network, ToolError
 from xnorforge.model.files import write_atomically
 from xnorforge.sim import verify

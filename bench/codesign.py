@@ -14,7 +14,7 @@ from xnorforge.cli.codesign.budget import LutBudget
 from xnorforge.cli.fit import fit
 from xnorforge.cli.output import announce, note
 from xnorforge.hdl import generate
-from xnorforge.hdl.synthesis import synthesize_design
+from xnorforge.hdl.builds import synthesize_design
 from xnorforge.model import Network, load_data, train
 from xnorforge.model.training.baseline import float_baseline
 from xnorforge.sim import stored_results, verify

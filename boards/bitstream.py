@@ -1,18 +1,19 @@
 """One pass of Yosys, nextpnr and a packer over a board's design."""
 
 import json
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
 from ..hdl import synthesis, tools
+from ..hdl.families import shortfalls
 from ..hdl.synthesis import FLOWS, NETLIST_JSON, Synthesis
 from ..model.checks import require
 from ..model.errors import ToolError
 from ..model.files import write_atomically
 from .board_design import PLL_FILE, BoardDesign
-from .fitting import shortfalls
 
 WORK_FOLDER = "build/board"
 SUFFIXES = {"ice40": "bin", "ecp5": "bit", "gowin": "fs"}
@@ -70,15 +71,21 @@ def place_and_route(design: BoardDesign, seed: int) -> Placement:
 
     options = [_ROUTED_OPTIONS[family], _ROUTED, "--report", _REPORT, "--seed", f"{seed}"]
     options += ["--freq", f"{design.pll.mhz}", "--timing-allow-fail"]
-    log, seconds = work / "nextpnr.log", _SECONDS_A_LUT * luts + _LEAST_SECONDS
+    log, seconds = (
+        work / "nextpnr.log",
+        _SECONDS_A_LUT * luts + _LEAST_SECONDS if family == "ice40" else None,
+    )
     static = family == "ice40" and luts <= _STATIC_FILL * design.board.fpga.luts
     for choice in [("--placer", "static")] * static + [()]:
         try:
-            nextpnr(log, *options, *choice, timeout=seconds if family == "ice40" else None)
+            status = nextpnr(log, *options, *choice, check=False, timeout=seconds).returncode
+        except ToolError as error:  # it ran out of time
+            write_atomically(log, f"ERROR: {error}\n")
+            continue
+        if status == -signal.SIGKILL:
+            raise ToolError("nextpnr was killed, perhaps for lack of memory; build again")
+        if not status:
             break
-        except ToolError as error:
-            if not log.exists():  # it ran out of time
-                write_atomically(log, f"ERROR: {error}\n")
     else:
         return Placement(area, None, log)
     clocks = json.loads((work / _REPORT).read_bytes())["fmax"]

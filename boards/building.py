@@ -7,15 +7,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..hdl import tools
+from ..hdl.builds import build_folder, synthesize_design
 from ..hdl.design import Design
+from ..hdl.families import shortfalls
 from ..hdl.ledger import add_file, edited_files
-from ..hdl.synthesis import Synthesis, build_folder, synthesize_design
+from ..hdl.synthesis import Synthesis
 from ..model.errors import CheckError, InputError
 from . import bitstream
 from .bitstream import Placement
 from .board_design import BoardDesign
 from .clocks import solve_pll
-from .fitting import fit, shortfalls
+from .fitting import fit
 from .results import RESULT, BuildResult, Capacity, store
 
 MAX_ATTEMPTS = 6
@@ -135,7 +137,7 @@ def _smaller(design: BoardDesign, placed: Synthesis) -> Remedy:
         within = replace(limits, brams=estimate.brams - math.ceil(placed.brams - limits.brams))
     else:
         over = max(placed.luts / limits.luts, placed.ffs / limits.ffs, 1)
-        within = replace(limits, luts=estimate.luts * AREA_MARGIN / over)
+        within = replace(limits, luts=int(estimate.luts * AREA_MARGIN / over))
     network = design.design.network
     plan = fit(network, design.board, design.request, clock_mhz=design.pll.mhz, within=within)
     smaller = BoardDesign.write(network, plan, design.folder)

@@ -87,10 +87,6 @@ class BitTimer:
     bits: int
     step: int
 
-    @property
-    def clocks_per_bit(self) -> float:
-        return (1 << self.bits) / self.step
-
 
 def solve_baud(clock_hz: float, baud: int) -> BitTimer:
     """The narrowest timer within `BAUD_TOLERANCE` of `baud`."""

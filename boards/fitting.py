@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..hdl.families import Area
+from ..hdl.families import Area, shortfalls
 from ..hdl.manifest import InputFrame, OutputFrame
 from ..hdl.pipeline import Plan
 from ..hdl.planning import DoesNotFit, plan
@@ -167,7 +167,11 @@ def fit(
     # A named rate is planned for the whole chip first, which makes a refusal quick.
     found = _fit_within(network, board, request, pll, limits) if request.names_rate else None
     for share in (FILL[board.family], FILL[board.family] + _FULLER):
-        roomy = replace(limits, luts=min(limits.luts, chip.luts * share), ffs=chip.ffs * share)
+        if share > FILL[board.family] and limits.luts <= chip.luts * FILL[board.family]:
+            break
+        roomy = replace(
+            limits, luts=min(limits.luts, int(chip.luts * share)), ffs=int(chip.ffs * share)
+        )
         if found and not shortfalls(found.area, roomy):
             break
         with suppress(DoesNotFitBoard):
@@ -218,19 +222,6 @@ def _fit_within(
             if clocks is not None:
                 raise _refusal(area, limits, board, clocks)
             luts = min(luts, core.area.luts * min(limits.ffs / area.ffs, 0.95))
-
-
-def shortfalls(need: Any, limits: Area) -> list[str]:
-    """In words, each of the LUTs, flip-flops and block RAMs that `need` has too many of."""
-    return [
-        f"{used:,g} {name} ({used - most:,g} more than the {most:,g} available)"
-        for name, used, most in (
-            ("LUTs", round(need.luts), int(limits.luts)),
-            ("flip-flops", round(need.ffs), int(limits.ffs)),
-            ("block RAMs", need.brams, limits.brams),
-        )
-        if used > most
-    ]
 
 
 def _refusal(need: Area, limits: Area, board: Board, clocks: int | None) -> DoesNotFitBoard:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import msgspec
 
 from ..model.bnn_file import to_bytes
 from ..model.checks import require
-from ..model.errors import InputError
+from ..model.errors import CheckError, InputError
 from ..model.network import Network
 from .ledger import replace_files, sha256
 from .manifest import MANIFEST_VERSION, Manifest
@@ -37,6 +38,14 @@ def _read_manifest(path: Path) -> Manifest:
     if manifest is None:
         raise InputError(f"{path} comes from a newer xnorforge; upgrade, or generate it again")
     Request(family=manifest.family, top=manifest.top)  # both go into scripts, so check them
+    require(
+        all(
+            re.fullmatch(r"\w+", name, re.A)
+            for tap in manifest.taps
+            for name in (tap.valid, tap.data)
+        ),
+        f"{path} is damaged (a tap has no Verilog name); generate the design again",
+    )
     return manifest
 
 
@@ -101,3 +110,8 @@ class Design:
         """A hash of the network, the manifest, and the Verilog and weights as they are on disk."""
         parts = [self.network.digest, repr(self.manifest)]
         return sha256("".join(parts + [sha256(file.read_bytes()) for file in self._files]).encode())
+
+    def require_unchanged(self, fingerprint: str) -> None:
+        """Before a result is kept under the `fingerprint` that was taken when its work began."""
+        if self.fingerprint() != fingerprint:
+            raise CheckError(f"{self.folder} changed while it was in use; repeat the command")

@@ -1,6 +1,7 @@
 """What the generator knows about each family of chips, and how area adds up on it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(slots=True, unsafe_hash=True)  # never changed, but frozen ones are slow to make
@@ -24,6 +25,19 @@ class Area:
         return Area(
             self.luts * copies, self.ffs * copies, self.brams * copies, int(self.sprams * copies)
         )
+
+
+def shortfalls(need: Any, limits: Area, limit: str = "available") -> list[str]:
+    """In words, each of the LUTs, flip-flops and block RAMs that `need` has too many of."""
+    return [
+        f"{used:,g} {name} ({used - most:,g} more than the {most:,g} {limit})"
+        for name, used, most in (
+            ("LUTs", round(need.luts), limits.luts),
+            ("flip-flops", round(need.ffs), limits.ffs),
+            ("block RAMs", need.brams, limits.brams),
+        )
+        if used > most
+    ]
 
 
 @dataclass(frozen=True)

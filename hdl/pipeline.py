@@ -12,8 +12,9 @@ from .carousel import CarouselPlan
 from .families import Area, Fabric
 from .folded import Folded
 from .manifest import InputFrame, OutputFrame
-from .schedule import Schedule, Steps, Unit
+from .schedule import Schedule, Unit
 from .stage import StagePlan
+from .walks import Steps
 
 
 @dataclass(frozen=True)

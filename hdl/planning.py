@@ -8,7 +8,7 @@ from ..model.layers import Conv
 from ..model.network import Network
 from .choices import MAX_PRODUCTS
 from .dead_neurons import without_dead_neurons
-from .families import Area, Fabric
+from .families import Area, Fabric, shortfalls
 from .folded import Folded
 from .folding import Folder
 from .pipeline import Pipeline, Plan, timed
@@ -31,14 +31,8 @@ class DoesNotFit(InputError):
 
     def __init__(self, area: Area, request: Request) -> None:
         self.area = area
-        short = [
-            f"{need:,g} {name} ({need - most:,g} more than the {most:,g} allowed)"
-            for name, need, most in (
-                ("LUTs", round(area.luts), request.max_luts),
-                ("block RAMs", area.brams, request.max_brams),
-            )
-            if most is not None and need > most
-        ]
+        luts, brams = (math.inf if n is None else n for n in (request.max_luts, request.max_brams))
+        short = shortfalls(area, Area(luts, math.inf, brams), "allowed")
         rate = f" at {request.clocks:,} clocks a frame" if request.clocks else ""
         remedy = "allow more clocks, " * bool(request.clocks)
         super().__init__(

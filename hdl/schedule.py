@@ -10,11 +10,10 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from .buffer import RELEASE_CLOCKS
+from .walks import Steps
 
-Steps = NDArray[np.int64]
 NEEDS, CLAIMS, RELEASES, ENDS = range(4)  # in the order in which one step meets them
 UNBOUNDED = 1 << 40
 

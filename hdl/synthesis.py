@@ -5,19 +5,17 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..model.checks import require
 from ..model.errors import ToolError
 from ..model.files import write_atomically
 from . import netlist, tools
-from .design import Design
+from .ledger import sha256
 
 NETLIST_JSON = "netlist.json"
 NETLIST_VERILOG = "netlist.v"
-_OURS = ".xnorforge"
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,16 @@ FLOWS = {
     ),
     "xc7": Flow("synth_xilinx", "-flatten -abc9 -nowidelut -noiopad"),
 }
-GENERIC_COUNTED_AS = "ecp5"  # a plain LUT4 family with both kinds of RAM
+
+
+def counted_as(family: str) -> str:
+    """A generic core is mapped to a plain LUT4 family with both kinds of RAM."""
+    return "ecp5" if family == "generic" else family
+
+
+def recipe() -> str:
+    """Changes whenever the same Verilog could give another netlist."""
+    return f"{tools.require('yosys')} {sha256(Path(__file__).read_bytes())}"
 
 
 @dataclass(frozen=True)
@@ -95,38 +102,6 @@ class Synthesis:
     carry_depth: int
     cells: dict[str, int]
     netlist: Path
-
-
-def build_folder(design: Design) -> Path:
-    """The folder for a design's netlists and bitstream, refused if it holds a user's own files."""
-    folder = design.folder / "build"
-    folder.mkdir(exist_ok=True)
-    names = {path.name for path in folder.iterdir()}
-    require(
-        not names or _OURS in names,
-        f"{folder} was not written by xnorforge; move it, or generate into another folder",
-    )
-    (folder / _OURS).touch()
-    return folder
-
-
-def synthesize_design(design: Design) -> Synthesis:
-    """Synthesise a core in its folder's `build/core`, unless that holds this very Verilog's."""
-    folder = build_folder(design) / "core"
-    record = folder / "synthesis.json"
-    family = design.manifest.family
-    family = GENERIC_COUNTED_AS if family == "generic" else family
-    with tools.lock(folder):
-        key = f"{design.fingerprint()} yosys {tools.require('yosys').version}"
-        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            stored = json.loads(record.read_bytes())
-            if stored.pop("key") == key and (folder / NETLIST_VERILOG).exists():
-                return Synthesis(**stored | {"netlist": folder / NETLIST_VERILOG})
-        record.unlink(missing_ok=True)
-        result = synthesize(design.sources, design.manifest.top, family, folder)
-        stored = asdict(result) | {"key": key, "netlist": None}
-        write_atomically(record, json.dumps(stored, indent=1))
-    return result
 
 
 def synthesize(

@@ -239,13 +239,15 @@ def _compile_webassembly(tool: Tool) -> None:
             print(f"Preparing {tool.name} for its first use.", file=sys.stderr)
             # Some packers answer --help with a failing status.
             command = [*tool.command, "--help"]
-            execute(
+            done = execute(
                 command,
                 name=tool.name,
                 cwd=marker.parent,
                 environment=tool.environment,
                 check=False,
             )
+            if done.returncode < 0 or "Traceback" in done.stdout:
+                raise ToolError(f"could not prepare {tool.name}:\n{tail(done.stdout)}")
             write_atomically(marker, "")
 
 

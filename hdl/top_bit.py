@@ -3,11 +3,13 @@
 from functools import lru_cache
 
 from .counters import FULL_ADDER, Counter, greatest_sum
-from .sums import Heap, SumBuilder
+from .sums import Heap, SumBuilder, heap_bits
 
 Heights = tuple[int, ...]
 # A full adder in this column or, for a counter, the lowest columns turned into their carry.
 Step = int | Counter
+
+_REACH = 3
 
 
 def _added(heights: Heights, column: int, bits: int) -> Heights:
@@ -30,7 +32,8 @@ def _cheapest(
             counter = Counter(low, outputs, ones, span)
             sites = counter.sites(dual) * (bits > 1)
             options.append((sites, counter, _added(heights[span:], 0, outputs), constant >> span))
-    for column in [column for column, height in enumerate(heights) if height > 2][:2]:
+    # Adders further up can wait, and to try them too would make the search explode.
+    for column in [column for column, height in enumerate(heights[:_REACH]) if height > 2][:2]:
         left = tuple(height - 3 * (i == column) for i, height in enumerate(heights))
         options.append((FULL_ADDER.sites(dual), column, _added(left, column, 2), constant))
     plans = []
@@ -42,7 +45,7 @@ def _cheapest(
 
 def top_bit(builder: SumBuilder, heap: Heap, constant: int) -> int:
     """The literal of the highest column of `heap + constant`."""
-    if sum(map(len, heap)) > builder.lut_inputs:
+    if heap_bits(heap) > builder.lut_inputs:
         heap = builder.compress(heap, builder.lut_inputs)
     constant %= 1 << len(heap)
     *steps, last = _cheapest(tuple(map(len, heap)), constant, builder.lut_inputs, builder.dual)[1]

@@ -4,7 +4,10 @@ import hashlib
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+
+from filelock import Timeout
 
 from ..hdl import tools
 
@@ -41,6 +44,9 @@ def build_once(entry: Path, build: Callable[[Path], Path]) -> Path:
 def _drop_least_used(folder: Path) -> None:
     with tools.lock(folder):
         entries = {path: path.stat() for path in folder.iterdir() if not path.suffix}
+        for scratch in folder.glob("*.partial"):  # a killed build's, unless its lock is held
+            with suppress(Timeout), tools.lock(scratch.with_suffix("")).acquire(blocking=False):
+                shutil.rmtree(scratch, ignore_errors=True)
         kept = 0
         for path in sorted(entries, key=lambda path: -entries[path].st_mtime):
             kept += entries[path].st_size

@@ -115,8 +115,8 @@ def _time(findings: Findings, manifest: Manifest, run: Run, recording: Recording
     """Measure the rate or the latency, if `run` is for that, and say if the manifest differs."""
     ends = recording.answer_clocks[manifest.output.beats - 1 :: manifest.output.beats]
     # A core that a reset leaves stuck, or slow, would otherwise just be cut short again.
-    if run.name == RESET and len(recording.starts):
-        due = recording.starts[0] + manifest.latency_clocks
+    if run.name == RESET and (len(recording.starts) or not manifest.load):
+        due = recording.starts[:1].sum() + manifest.latency_clocks
         if due < run.cut_after and ends[:1].tolist() != [due]:
             return ["after a reset, the first answer did not come at the manifest's latency"]
     if not len(ends) == len(recording.starts) == len(run.inputs):

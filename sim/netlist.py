@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ..hdl import synthesis, tools
+from ..hdl import tools
 from ..hdl.design import Design
-from ..hdl.synthesis import GENERIC_COUNTED_AS, NETLIST_VERILOG, map_to_cells
+from ..hdl.synthesis import NETLIST_VERILOG, counted_as, map_to_cells, recipe
 from .cache import build_once, entry_for
 
 _WITH_BLOCK_RAM_MODEL = ("ice40",)
@@ -33,8 +33,8 @@ def simulation_netlist(design: Design) -> tuple[Path, str]:
 
     Where Yosys has no model of a family's block RAM, those memories stay as Verilog arrays.
     """
-    manifest = design.manifest
-    family = GENERIC_COUNTED_AS if manifest.family == "generic" else manifest.family
+    manifest, fingerprint = design.manifest, design.fingerprint()
+    family = counted_as(manifest.family)
 
     def build(folder: Path) -> Path:
         sources, rams = design.sources, b""
@@ -48,12 +48,12 @@ def simulation_netlist(design: Design) -> tuple[Path, str]:
                 (folder / "rams.v").read_bytes(),
             )
         map_to_cells(sources, manifest.top, family, folder)
+        design.require_unchanged(fingerprint)
         netlist = (folder / NETLIST_VERILOG).read_bytes()
         if family == "gowin":
             netlist = netlist.replace(b"\n  ALU #(", b"\n  gowin_alu #(") + _GOWIN_ALU
         (folder / NETLIST_VERILOG).write_bytes(netlist + rams)
         return folder / NETLIST_VERILOG
 
-    recipes = [Path(module).read_bytes() for module in (__file__, synthesis.__file__)]
-    entry = entry_for(design.fingerprint(), repr(tools.require("yosys")), *recipes)
+    entry = entry_for(fingerprint, recipe(), Path(__file__).read_bytes())
     return build_once(entry, build), family

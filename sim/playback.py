@@ -69,7 +69,7 @@ def play(
     command: Sequence[str],
     runs: Sequence[Run],
     waves: Path | None = None,
-) -> Iterator[list[Recording]]:
+) -> Iterator[Iterator[Recording]]:
     """Simulate `runs` in turn, from power-up. Runs after one that timed out have no recording."""
     with tempfile.TemporaryDirectory(prefix="xnorforge-") as name:
         folder = Path(name)
@@ -82,7 +82,8 @@ def play(
         if waves is not None:
             shutil.move(folder / WAVES, waves)
         played = len(list(folder.glob("*.faults")))
-        yield [_read_run(folder, n, design.manifest, taps) for n in range(1, played + 1)]
+        # One at a time, since each holds several files open.
+        yield (_read_run(folder, n, design.manifest, taps) for n in range(1, played + 1))
 
 
 def _write_run(folder: Path, number: int, run: Run) -> dict[str, int]:

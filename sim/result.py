@@ -5,6 +5,8 @@ import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import msgspec
+
 from ..model.errors import CheckError
 from ..model.files import write_atomically
 
@@ -117,10 +119,6 @@ def save_result(folder: Path, result: VerifyResult) -> None:
 def read_result(path: Path) -> VerifyResult | None:
     """A stored result, or None if there is none that this version can read."""
     try:
-        stored = json.loads(path.read_bytes())
-        stored["layers"] = tuple(LayerCheck(**layer) for layer in stored["layers"])
-        stored["failures"] = tuple(stored["failures"])
-        stored["first_mismatch"] = stored["first_mismatch"] and Mismatch(**stored["first_mismatch"])
-        return VerifyResult(**stored)
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return msgspec.json.decode(path.read_bytes(), type=VerifyResult)
+    except (FileNotFoundError, msgspec.DecodeError):
         return None

@@ -3,21 +3,13 @@
 Inputs here are `[frame, element]` integers as the core takes them: coded, or raw if it codes.
 """
 
-import io
-import zipfile
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..hdl.frames import pack_elements
 from ..hdl.manifest import InputFrame, Manifest
-from ..model.checks import require
-from ..model.errors import InputError
-from ..model.files import write_atomically
 
 Inputs = NDArray[np.integer]
 BACK_TO_BACK = "back to back"
@@ -134,39 +126,6 @@ def stream_runs(manifest: Manifest, inputs: Inputs, frames: int, seed: int) -> l
         _paused(misframed, manifest, rng),
         unpaused(LONE_FRAME, manifest, some(1)),
     ]
-
-
-def save_runs(path: Path, runs: Sequence[Run]) -> None:
-    arrays: dict[str, Any] = {
-        f"{index}.{field.name}": getattr(run, field.name)
-        for index, run in enumerate(runs)
-        for field in fields(Run)
-    }
-    file = io.BytesIO()
-    np.savez_compressed(file, **arrays)
-    write_atomically(path, file.getvalue())
-
-
-def load_runs(path: Path, manifest: Manifest) -> list[Run]:
-    """What `save_runs` wrote for a core with the same ports as `manifest`'s."""
-    names = [field.name for field in fields(Run)]
-    try:
-        with np.load(path) as file:
-            count = max(len(file) // len(names), 1)
-            stored = [[file[f"{index}.{name}"] for name in names] for index in range(count)]
-    except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{path} is not a file that `verify` saved for replay") from None
-    runs = [Run(*(array if array.ndim else array.item() for array in arrays)) for arrays in stored]
-    require(
-        all(
-            run.inputs.shape[1] == manifest.input.elements
-            and run.beats.shape[1] * 8 == manifest.input.width
-            and len(run.stalls) == len(run.inputs) * manifest.output.beats
-            for run in runs
-        ),
-        f"{path} was saved for a core with other ports; run `verify` without --replay",
-    )
-    return runs
 
 
 def _pauses(rng: np.random.Generator, count: int, a_frame: int, longest: int) -> NDArray[np.int64]:

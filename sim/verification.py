@@ -22,7 +22,7 @@ from .core_level import CoreLevel
 from .directed import directed_inputs, threshold_layers
 from .level import Findings, Level, OnStep, Stimulus
 from .result import LEVELS, VerifyResult, record_path, save_result
-from .runs import load_runs, save_runs
+from .run_files import load_runs, save_runs
 from .simulators import check_name
 
 Folder = Design | str | os.PathLike[str]

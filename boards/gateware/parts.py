@@ -3,7 +3,7 @@
 The link must keep up with a core on the slowest fabric, so every decision is made from registers.
 """
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data
 
 from ..protocol import MEASURE_COUNTS, MEASURE_GROUP
@@ -18,18 +18,6 @@ def kind_is_infer(header: Value) -> Value:
 
 def kind_is_measure(header: Value) -> Value:
     return header[7] & header[6]
-
-
-def cycle(m: Module, length: int, step: Value) -> tuple[Value, Value]:
-    """Counts `step`s modulo `length`. Returns the count, and whether it is at its last value."""
-    if length == 1:
-        return Const(0, 1), Const(1)
-    count, last = Signal(range(length)), Signal()
-    with m.If(step):
-        wraps_itself = length == 1 << len(count)
-        m.d.sync += count.eq(count + 1 if wraps_itself else Mux(last, 0, count + 1))
-        m.d.sync += last.eq(count == length - 2)
-    return count, last
 
 
 def last_frame(m: Module, header: Value, running: Value, frame_ends: Value) -> Value:

@@ -6,8 +6,9 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...hdl.parts import Cycle
 from ..protocol import FLAG, STATUS, VERSION
-from .parts import TICKET, cycle, kind_is_infer, kind_is_measure, last_frame, running_crc
+from .parts import TICKET, kind_is_infer, kind_is_measure, last_frame, running_crc
 from .uart import UartSender
 
 
@@ -114,7 +115,8 @@ class ReplyWriter(wiring.Component):
     @staticmethod
     def _select(m: Module, word: Value, step: Value) -> tuple[Value, Value]:
         """The byte of `word` that `step`s have come to, a clock late, and whether it is last."""
-        index, last = cycle(m, len(word) // 8, step)
+        count = Cycle(m, len(word) // 8, step, "byte_in_word")
+        index, last = count.value, count.last
         if len(word) == 8:
             return word, last
         byte = Signal(8, reset_less=True)

@@ -6,8 +6,9 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...hdl.parts import Cycle
 from ..protocol import ESCAPE, ESCAPE_XOR, FLAG
-from .parts import TICKET, cycle, kind_is_infer, kind_is_measure, last_frame, running_crc
+from .parts import TICKET, kind_is_infer, kind_is_measure, last_frame, running_crc
 
 
 class ByteQueue(wiring.Component):
@@ -127,7 +128,7 @@ class RequestReader(wiring.Component):
             m.d.sync += filling.eq(fill), self.tvalid.eq(fill)
 
         accepted = self.tvalid & self.tready
-        m.d.comb += self.tlast.eq(cycle(m, self._beats, accepted)[1])
+        m.d.comb += self.tlast.eq(Cycle(m, self._beats, accepted, "beat").last)
         run_ends = last_frame(m, header, filling, accepted & self.tlast)
         with m.If(accepted & (~filling | self.tlast & run_ends)):
             m.d.sync += self.tvalid.eq(0), filling.eq(0)
@@ -144,8 +145,8 @@ class RequestReader(wiring.Component):
         m.d.comb += self.tdata.eq(beat)
         with m.If(take):
             m.d.sync += beat.eq(Cat(beat[8:], self._queue.byte))
-        count, last = cycle(m, len(beat) // 8, take)
+        count = Cycle(m, len(beat) // 8, take, "byte_in_beat")
         if len(beat) > 8:
             with m.If(restart):
-                m.d.sync += Cat(count, last).eq(0)
-        return last
+                m.d.sync += Cat(count.value, count.last).eq(0)
+        return count.last

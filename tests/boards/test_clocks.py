@@ -49,7 +49,8 @@ def test_a_whole_power_of_two_is_a_plain_counter():
 @pytest.mark.parametrize("baud", [300, 115_200, 1_000_000, 3_000_000])
 @pytest.mark.parametrize("mhz", [24, 25.5, 45.75, 100])
 def test_baud_rates_are_within_tolerance(mhz, baud):
-    assert mhz * 1e6 / solve_baud(mhz * 1e6, baud).clocks_per_bit == pytest.approx(baud, rel=0.004)
+    timer = solve_baud(mhz * 1e6, baud)
+    assert mhz * 1e6 * timer.step / 2**timer.bits == pytest.approx(baud, rel=0.004)
 
 
 def test_too_few_clocks_a_bit_are_refused():

@@ -41,6 +41,12 @@ def test_a_users_file_is_never_replaced(tmp_path, name):
     assert (tmp_path / name).read_text() == "mine"
 
 
+def test_python_files_in_the_working_folder_are_not_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "platform.py").write_text("raise SystemExit('the user\\'s own')")
+    assert generate(NETWORK, "out", clocks=9).sources[0].exists()
+
+
 def test_edited_files_are_set_aside(tmp_path):
     source = generate(NETWORK, tmp_path, clocks=9).sources[0]
     source.write_text("// an evening's work")
@@ -77,6 +83,7 @@ def test_damaged_folders_are_refused(tmp_path):
         (json.dumps(fields | {"taps": 3}), "damaged"),
         (json.dumps(fields | {"clocks_per_frame": "nine"}), "damaged"),
         (json.dumps(fields | {"top": "x; $finish"}), "cannot name a Verilog module"),
+        (json.dumps(fields).replace("layer0_valid", "x; $finish"), "no Verilog name"),
         (json.dumps(fields | {"version": 99}), "newer xnorforge"),
         (json.dumps(fields | {"network_sha256": "0"}), "not the network"),
     ]:

@@ -1,11 +1,14 @@
 """Foldings that the planner would not choose must be right too."""
 
+from dataclasses import replace
+
 import pytest
 
-from support.networks import make_network
-from xnorforge.hdl import Design, Request
+from support.networks import conv, make_network
+from xnorforge.hdl import Design, Request, folded, plan
 from xnorforge.hdl.choices import replaying, turning
 from xnorforge.hdl.families import Area, Fabric
+from xnorforge.hdl.finish import Finish
 from xnorforge.hdl.folded import Folded
 from xnorforge.hdl.folding import Folder, Prefix
 from xnorforge.hdl.generation import render
@@ -63,11 +66,43 @@ CASES = {
 }
 
 
+def check(network, core, folder):
+    manifest, files = render(network, core, "core")
+    design = Design.write(folder, manifest, network, files)
+    verify(design, sim="icarus", limit=6, waveform=False).require_pass()
+
+
+@pytest.mark.parametrize("kind", ["scores", "table", "bits", "bordered"])
+def test_lanes_finish_in_turn(tmp_path, monkeypatch, kind):
+    def in_turn(*fields):
+        *shape, _, fabric = fields
+        return Finish(*shape, shape[2] > 1, fabric)
+
+    if kind == "bordered":
+        network = make_network((3, 4, 6), [conv(5, 3, padding=1, pad_value=0)], end="bits")
+        core = plan(network, Request(clocks=500))
+        stage, work = core.stages[0], core.stages[0].work
+        lanes = min(work.chunks, 3)
+        assert work.chunks > 1
+        groups = -(-5 // lanes)
+        stage = replace(
+            stage, walk=replace(stage.walk, groups=groups), work=replace(work, lanes=lanes)
+        )
+        monkeypatch.setattr(folded, "Finish", in_turn)
+        folder, fabric = Folder(network, Request()), core.fabric
+        core = timed(
+            folder.close(Prefix((stage,), stage.output, Area()), core.input, SLOW, fabric), {}
+        )
+    else:
+        monkeypatch.setattr(folded, "Finish", in_turn)
+        network = make_network(24, [11, 7], end=kind)
+        core = fold_by_hand(network, [(4, 6, True, 1), (3, 4, kind != "table", 1)], "ice40")
+    check(network, core, tmp_path)
+    assert "deciding" in (tmp_path / "rtl/core.v").read_text()
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_folding(tmp_path, name):
     inputs, layers, foldings = CASES[name]
     network = make_network(inputs, layers)
-    core = fold_by_hand(network, foldings, "xc7" if len(name) % 2 else "ice40")
-    manifest, files = render(network, core, "core")
-    design = Design.write(tmp_path, manifest, network, files)
-    verify(design, sim="icarus", limit=6, waveform=False).require_pass()
+    check(network, fold_by_hand(network, foldings, "xc7" if len(name) % 2 else "ice40"), tmp_path)

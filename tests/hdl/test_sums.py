@@ -13,7 +13,7 @@ from xnorforge.hdl.families import FAMILIES, Fabric
 from xnorforge.hdl.fixed_sums import fixed_heaps
 from xnorforge.hdl.sum_logic import Sums
 from xnorforge.hdl.sums import SumBuilder, like_sums
-from xnorforge.hdl.top_bit import top_bit
+from xnorforge.hdl.top_bit import _cheapest, top_bit
 from xnorforge.hdl.verilog import from_rtlil
 
 
@@ -74,6 +74,12 @@ def test_the_top_bit_is_that_of_the_plain_sum(family):
         for x in rng.integers(0, 2, (12, len(places))):
             total = int(((x ^ literals & 1) << places).sum()) + constant
             assert evaluate(graph, x.tolist()) == [total >> len(heights) - 1 & 1]
+
+
+def test_the_search_for_a_top_bit_grows_with_the_columns_and_no_faster():
+    builder, before = SumBuilder(96, Fabric.of("ice40")), _cheapest.cache_info().misses
+    top_bit(builder, (2 * np.arange(96)).reshape(24, 4).tolist(), 0x9A5C37)
+    assert _cheapest.cache_info().misses - before < 24 * 200
 
 
 def prove(folder, graph, inputs, reference, family):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.networks import make_network
-from xnorforge.hdl import generate, netlist, synthesis
+from xnorforge.hdl import builds, generate, netlist, synthesis
 from xnorforge.model import InputError, ToolError
 
 # Two kept parity trees in a row, a 16 Kbit RAM, and a counter.
@@ -61,12 +61,12 @@ def test_broken_verilog_and_names_are_reported(tmp_path):
 
 def test_a_designs_netlist_is_reused_until_its_verilog_changes(tmp_path, monkeypatch):
     design = generate(make_network(6, [3]), tmp_path, family="ice40", clocks=4)
-    first = synthesis.synthesize_design(design)
-    monkeypatch.setattr(synthesis, "synthesize", lambda *arguments: 1 / 0)
-    assert synthesis.synthesize_design(design) == first
+    first = builds.synthesize_design(design)
+    monkeypatch.setattr(builds, "synthesize", lambda *arguments: 1 / 0)
+    assert builds.synthesize_design(design) == first
     design.sources[0].write_text(design.sources[0].read_text() + "\n")
     with pytest.raises(ZeroDivisionError):
-        synthesis.synthesize_design(design)
+        builds.synthesize_design(design)
 
 
 def test_xc7_sites_include_memories_and_shift_registers():
