@@ -1,8 +1,10 @@
-"""FINN's topologies with seeded random weights, for benchmarks that need no accuracy."""
+"""FINN's topologies with seeded random weights, and Xilinx's trained TFC."""
 
 import numpy as np
 
 from xnorforge.model import Conv, InputCoding, Network, Pool, Scores
+
+from ._shared import outside_data
 
 TOPOLOGIES = {
     "TFC": [64, 64, 64, 10],
@@ -12,14 +14,18 @@ TOPOLOGIES = {
 }
 
 
-def make_network(name: str) -> Network:
+def dense_network(width: int) -> Network:
+    return make_network("dense", [width, width, width, 10])
+
+
+def make_network(name: str, specs: list | None = None) -> Network:
     rng = np.random.default_rng(0)
     if name == "CNV":
         coding = InputCoding.uniform((32, 32, 3), np.arange(1, 256), raw_range=(0, 255))
     else:
         coding = InputCoding.uniform((1, 1, 784), 128, raw_range=(0, 255))
     layers, shape = [], coding.shape
-    for spec in TOPOLOGIES[name]:
+    for spec in specs or TOPOLOGIES[name]:
         if spec == "pool":
             layer = Pool((2, 2), (2, 2), np.zeros(shape[2], bool))
         else:
@@ -36,3 +42,9 @@ def majority_layer(inputs: int, neurons: int) -> Network:
     weights = np.random.default_rng(0).choice([-1, 1], (neurons, inputs))
     coding = InputCoding.uniform((1, 1, inputs), 128, raw_range=(0, 255))
     return Network(coding, (Conv.dense(weights),))
+
+
+def xilinx_tfc() -> Network:
+    from xnorforge.model.onnx_io import import_onnx
+
+    return import_onnx(outside_data("models/TFC_1W1A.onnx"), input_range=(0, 1)).network

@@ -18,36 +18,36 @@ import numpy as np
 
 from xnorforge.hdl import Design, generate, tools
 from xnorforge.hdl.builds import synthesize_design
-from xnorforge.hdl.synthesis import Synthesis, synthesize
+from xnorforge.hdl.synthesis import NETLIST_JSON, Synthesis, synthesize
 from xnorforge.model import Network, ToolError
 from xnorforge.model.files import write_atomically
 from xnorforge.sim import verify
 
-from ._networks import majority_layer, make_network
+from ._networks import majority_layer, make_network, xilinx_tfc
 from ._rival_cores import TOP, check_rival, write_rival
-from ._shared import outside_data, print_header, print_row
+from ._shared import print_header, print_row
 
 # Each case's network and the options for `generate`. Only unrolled cases have rivals here.
 CASES = {
     "64x64-xc7": ("64x64", {"family": "xc7", "clocks": 1}),
-    "64x64-ice40": ("64x64", {"family": "ice40", "clocks": 1, "clock_mhz": 24}),
+    "64x64-ice40": ("64x64", {"family": "ice40", "clocks": 1}),
     "256x64-xc7": ("256x64", {"family": "xc7", "clocks": 1}),
-    "256x64-ice40": ("256x64", {"family": "ice40", "clocks": 1, "clock_mhz": 24}),
+    "256x64-ice40": ("256x64", {"family": "ice40", "clocks": 1}),
     "tfc-xc7": ("TFC", {"family": "xc7", "clocks": 1}),
-    "tfc-ice40": ("TFC", {"family": "ice40", "clocks": 1, "clock_mhz": 24}),
+    "tfc-ice40": ("TFC", {"family": "ice40", "clocks": 1}),
     "sfc-fast": ("SFC", {"family": "xc7", "clocks": 16, "max_brams": 5}),
     "sfc-small": ("SFC", {"family": "xc7", "clocks": 16384, "max_brams": 12, "max_luts": 750}),
     "cnv": ("CNV", {"family": "xc7", "clocks": 9130, "max_brams": 120}),
 }
 RIVALS = ("plain", "alkaid", "alkaid-adders")
+# The largest iCE40, on which a core is also placed and timed if it fits.
+HX8K, HX8K_CELLS, HX8K_PINS = ("--hx8k", "--package", "ct256"), 7680, 206
 FIELDS = ("luts", "ffs", "brams", "dsps", "logic_depth")
 
 
 def load_network(name: str, trained: Path | None) -> Network:
     if name == "TFC":
-        from xnorforge.model.onnx_io import import_onnx
-
-        return import_onnx(outside_data("models/TFC_1W1A.onnx"), input_range=(0, 1)).network
+        return xilinx_tfc()
     if name[0].isdigit():
         return majority_layer(*map(int, name.split("x")))
     return Network.load(trained / f"{name.lower()}.bnn") if trained else make_network(name)
@@ -55,6 +55,16 @@ def load_network(name: str, trained: Path | None) -> Network:
 
 def _figures(result: Synthesis) -> dict:
     return {field: getattr(result, field) for field in FIELDS}
+
+
+def timing(design: Design, result: Synthesis) -> str:
+    pins = design.manifest.input.width + design.manifest.output.width + 8
+    if result.family != "ice40" or result.luts > HX8K_CELLS or pins > HX8K_PINS:
+        return ""
+    folder = result.netlist.parent
+    tools.run("nextpnr-ice40", [*HX8K, "--json", NETLIST_JSON, "--report", "timing"], cwd=folder)
+    (clock,) = json.loads((folder / "timing").read_text())["fmax"].values()
+    return f", {clock['achieved']:.0f} MHz on an HX8K"
 
 
 def _synthesize_rival(sources: list[Path], family: str, folder: Path, seconds: int) -> dict:
@@ -93,7 +103,8 @@ def measure(case: str, options: argparse.Namespace, folder: Path) -> None:
     ours = None
     if not options.only_rivals:
         verify(design, sim=options.sim, limit=options.frames).require_pass()
-        ours = _figures(synthesize_design(design))
+        result = synthesize_design(design)
+        ours, remark = _figures(result), remark + timing(design, result)
         print_row(
             [case, "xnorforge", *ours.values(), f"{remark}, {design.estimated_luts} foreseen"]
         )

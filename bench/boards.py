@@ -1,7 +1,8 @@
 """Networks on each board: accuracy, area, clock, and the rates of the core and the link.
 
-Each design is built to a bitstream, and then verified through its UART pins. The networks are
-`tfc.bnn`, `sfc.bnn`, `lfc.bnn` and `mnist_conv_small.bnn` in the folder `--nets`, trained on MNIST.
+Each design is built to a bitstream, then verified at its core and through its UART pins. The
+networks are Xilinx's TFC, and `tfc.bnn`, `sfc.bnn`, `lfc.bnn` and `mnist_conv_small.bnn` in the
+folder `--nets`, trained on MNIST.
 One that is missing there is replaced by random weights if it is dense, and is skipped if not.
 """
 
@@ -18,13 +19,14 @@ from xnorforge.model import Network, golden, samples_for
 from xnorforge.sim import verify
 from xnorforge.sim.serial_port import compile_board, simulated_port
 
-from ._networks import TOPOLOGIES, make_network
+from ._networks import TOPOLOGIES, make_network, xilinx_tfc
 from ._shared import outside_data, print_header, print_row
 
 # The network, the board and the options for `generate`. The large chips get a named rate, since
 # placing the fastest design that fits them takes far longer.
 CASES = {
     "tfc-icebreaker": ("tfc", "icebreaker", {}),
+    "tfc-icebreaker-63": ("tfc_import", "icebreaker", {"fps": 840_000, "clock_mhz": 63}),
     "sfc-icebreaker": ("sfc", "icebreaker", {}),
     "conv-icebreaker": ("mnist_conv_small", "icebreaker", {"fps": 5_000}),
     "tfc-hx8k": ("tfc", "ice40-hx8k", {"fps": 500_000}),
@@ -34,6 +36,7 @@ CASES = {
     "tfc-20k": ("tfc", "tang-nano-20k", {"fps": 500_000}),
     "tfc-arty": ("tfc", "arty-a7-35t", {"fps": 1_000_000}),
 }
+NAMES = {"tfc_import": "Xilinx's TFC", "mnist_conv_small": "convolutional"}
 LINK_CASE, LINK_IMAGES = "tfc-icebreaker", 300  # also timed through the driver
 COLUMNS = (
     "Board",
@@ -69,8 +72,8 @@ def link_rate(folder: Path, images: np.ndarray) -> float:
 def run_case(case: str, nets: Path, folder: Path, limit: int) -> None:
     name, board, options = CASES[case]
     path, data, accuracy = nets / f"{name}.bnn", None, "random weights"
-    if path.exists():
-        network = Network.load(path)
+    if name == "tfc_import" or path.exists():
+        network = xilinx_tfc() if name == "tfc_import" else Network.load(path)
         data = samples_for(network, outside_data("mnist"))
         accuracy = f"{data.accuracy(golden.run(network, data.x).classes):.2%}"
     elif name.upper() in TOPOLOGIES:
@@ -82,6 +85,7 @@ def run_case(case: str, nets: Path, folder: Path, limit: int) -> None:
     generate_for_board(network, folder, board, **options)
     built = build(folder, lambda message: print(f"{case}: {message}", file=sys.stderr))
     print(f"{case}: built in {cpu_seconds() - started:.0f} CPU-s", file=sys.stderr)
+    verify(folder, data).require_pass()
     checked = verify(folder, data, level="board", limit=limit)
     checked.require_pass()
     if case == LINK_CASE and data is not None:
@@ -92,7 +96,7 @@ def run_case(case: str, nets: Path, folder: Path, limit: int) -> None:
     print_row(
         [
             f"`{board}`",
-            name.upper() if name.upper() in TOPOLOGIES else "convolutional",
+            NAMES.get(name, name.upper()),
             f"{options['fps']:,}/s" if "fps" in options else "fastest",
             accuracy,
             f"{built.luts:,} ({built.estimated_luts:,})",

@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 from xnorforge.hdl import generate, tools
-from xnorforge.model.onnx_io import import_onnx
 
+from ._networks import xilinx_tfc
 from ._shared import outside_data, print_header, print_row
 
 
@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clocks", type=int, nargs="+", default=[1, 64, 1024])
     options = parser.parse_args(arguments)
-    network = import_onnx(outside_data("models/TFC_1W1A.onnx"), input_range=(0, 1)).network
+    network = xilinx_tfc()
     print_header("Clocks a frame", "From nothing", "Cached")
     for clocks in options.clocks:
         with tempfile.TemporaryDirectory() as name:

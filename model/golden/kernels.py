@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from .program import COUNT_SHORT, MULTIPLY, POOL, Coder, Program
+from .program import COUNT_SHORT, MULTIPLY, MULTIPLY_SHORT, POOL, Coder, Program
 from .vectors import (
     CELL_BITS,
     CELL_SHIFT,
@@ -20,6 +20,7 @@ from .vectors import (
     add_counts,
     add_mismatches,
     add_products,
+    add_short_products,
     load,
     load_word,
     no_counts,
@@ -64,7 +65,7 @@ def _code(coder: Coder, raw: Any, values: Any) -> None:
 def _take(program: Program, coder: Coder, raw: Any, values: Any, strips: Any, pairs: Any) -> None:
     """Code a block of samples into the first layer's frames."""
     positions, channels = program.stages[0].positions, program.stages[0].channels
-    integers, whole = program.stages[1].kind == MULTIPLY, channels // LANES * LANES
+    integers, whole = program.stages[1].kind >= MULTIPLY, channels // LANES * LANES
     for sample in range(len(raw)):
         _code(coder, raw[sample], values)
         for position in range(positions):
@@ -120,6 +121,21 @@ def _multiply(strips: Any, source: int, taps: Any, weights: Any) -> Any:
     for index in range(len(taps)):
         sums = add_products(sums, weights, 4 * index * LANES, strips, source + peek(taps, index))
     return sums
+
+
+@_helper
+def _short_products(program: Program, stage: Any, rows: Any, strips: Any) -> None:
+    taps = program.taps[stage.taps : stage.taps + stage.tap_count]
+    for first in range(0, stage.channels, LANES):
+        weights = program.weights[stage.weights + 2 * first * len(taps) :]
+        biases = shorten(load(program.biases, stage.biases + first))
+        cell, used = first // CELL_BITS, min(LANES, stage.channels - first)
+        for row in range(len(rows)):
+            excess, window = biases, strips[rows[row].source :]
+            for index in range(len(taps)):
+                start, tap = 2 * index * LANES, peek(taps, index)
+                excess = add_short_products(excess, weights, start, window, tap)
+            store_signs(strips, rows[row].target + cell, excess, used)
 
 
 @_helper
@@ -211,6 +227,8 @@ def _run(
             scoring = index == len(stages) - 1 and scores.shape[1] > 0
             if stage.kind == POOL:
                 _pool(program, stage, rows, strips)
+            elif stage.kind == MULTIPLY_SHORT:
+                _short_products(program, stage, rows, strips)
             else:
                 _neurons(program, stage, rows, strips, scoring)
             if scoring:

@@ -18,8 +18,8 @@ from ..layers import NO_PADDING, Conv, Layer, Pool
 from ..network import Network
 from .vectors import CELL_BITS, CELL_SHIFT, LANES, ZERO_CELL
 
-# Kinds of stage. COUNT_SHORT needs only the sign of each excess, and finds it in 16 bits.
-INPUT, COUNT, COUNT_SHORT, MULTIPLY, POOL = range(5)
+# Kinds of stage. The short ones need only the sign of each excess, and find it in 16 bits.
+INPUT, COUNT, COUNT_SHORT, POOL, MULTIPLY, MULTIPLY_SHORT = range(6)
 GROUP_BYTES = LANES // CELL_BITS
 CACHE_BYTES = 2**18  # for the strips of the samples that go through a layer together
 MOST_SAMPLES = 64
@@ -140,9 +140,14 @@ def _work(layer: Layer, kind: int, frame: _Frame, levels: Levels, scoring: bool)
         return _Work(kind, corners, pixels.ravel(), frame.pad)
     thresholds = layer.thresholds[:, 0]
     if kind == MULTIPLY:
+        biases = _centre(levels) * layer.matrix.sum(1, dtype=np.int64) - thresholds
+        span = int(layer.reach.max()) * (_centre(levels) - levels.low)  # of the sums, either way
+        if not scoring and span < 2**14:
+            singles = _by_lane(layer.matrix.astype(np.int16)[..., None])
+            taps = (pixels + 2 * np.arange(frame.shape[2])).ravel()
+            return _Work(MULTIPLY_SHORT, corners, taps, singles, biases.clip(-span - 1, span))
         pairs = _pad_last(layer.weights.astype(np.int16), 2).reshape(layer.neurons, -1, 2)
         taps = (pixels + np.arange(0, len(frame.pad), 4)).ravel()
-        biases = _centre(levels) * layer.matrix.sum(1, dtype=np.int64) - thresholds
         return _Work(kind, corners, taps, _by_lane(pairs), biases)
     # A zero weight is the mean of +1 and -1, so a pruned layer walks its window twice.
     planes = [layer.weights > 0] + ([] if layer.weights.all() else [layer.weights >= 0])

@@ -176,6 +176,15 @@ def add_products(
 
 
 @_operation(_SHORT_SUMS)
+def add_short_products(
+    context: Any, builder: Any, sums: Any, weights: Any, start: Any, frames: Any, at: Any
+) -> Any:
+    """Add to each lane its int16 weight times the int16 at `frames[at]`."""
+    inputs = _pick(builder, _load(builder, frames, at, _I16, 1), [0] * LANES)
+    return builder.add(sums, builder.mul(inputs, _load(builder, weights, start, _I16, LANES)))
+
+
+@_operation(_SHORT_SUMS)
 def shorten(context: Any, builder: Any, sums: Any) -> Any:
     return builder.trunc(sums, _SHORT_SUMS.llvm)
 
