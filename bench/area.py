@@ -42,7 +42,7 @@ CASES = {
 RIVALS = ("plain", "alkaid", "alkaid-adders")
 # The largest iCE40, on which a core is also placed and timed if it fits.
 HX8K, HX8K_CELLS, HX8K_PINS = ("--hx8k", "--package", "ct256"), 7680, 206
-FIELDS = ("luts", "ffs", "brams", "dsps", "logic_depth")
+FIELDS = ("luts", "ffs", "brams", "dsps", "logic_depth", "carry_depth")
 
 
 def load_network(name: str, trained: Path | None) -> Network:
@@ -132,7 +132,9 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    print_header("Case", "Generator", "LUTs", "FFs", "Block RAMs", "DSPs", "Levels", "Remark")
+    print_header(
+        "Case", "Generator", "LUTs", "FFs", "Block RAMs", "DSPs", "Levels", "Chains", "Remark"
+    )
     for case in options.cases or CASES:
         with tempfile.TemporaryDirectory() as folder:
             measure(case, options, Path(folder))

@@ -12,6 +12,7 @@ from ..hdl import tools
 from ..model.errors import CheckError
 
 BENCHES = Path(__file__).with_name("benches")
+QUICK_XC7_CELLS = BENCHES / "xc7_cells.v"
 HARNESS = "xnorforge_harness"
 WAVES = "waves.vcd"
 WAVE_DEPTH = 4  # down to the stages of the core, but not the counters inside them

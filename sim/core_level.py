@@ -14,6 +14,7 @@ from ..hdl.manifest import Manifest, Tap
 from ..hdl.processes import workers
 from ..model.golden.threads import cores
 from . import effort
+from .circuit import QUICK_XC7_CELLS
 from .compare import Checker, Verdict
 from .level import Findings, OnStep, Stimulus
 from .netlist import simulation_netlist
@@ -83,6 +84,8 @@ class CoreLevel:
         if self.netlist:
             netlist, family = simulation_netlist(self.design)
             sources = [netlist]
+        elif (self.sim, family) == ("verilator", "xc7"):
+            sources.append(QUICK_XC7_CELLS)
         return compile_core(manifest, sources, family, self.taps, self.sim, runs, waves=waves)
 
     def _check_jobs(

@@ -1,9 +1,12 @@
 import os
+import re
 
 import pytest
 
+from xnorforge.hdl import tools
 from xnorforge.model import CheckError
 from xnorforge.sim import cache, verify
+from xnorforge.sim.circuit import QUICK_XC7_CELLS
 
 
 def test_a_simulator_is_compiled_once_for_the_same_verilog(design, monkeypatch):
@@ -51,3 +54,20 @@ def test_a_full_cache_drops_what_was_used_least_lately(tmp_path, monkeypatch):
     cache.build_once(entries[0], pytest.fail)
     cache.build_once(cache.entry_for("d"), writer(bytes(10)))
     assert [entry.exists() for entry in entries] == [True, False, False]
+
+
+@pytest.mark.parametrize("spoilt", [False, True])
+@pytest.mark.parametrize("cell", ["LUT6_2", "CARRY4"])
+def test_the_quick_cell_models_equal_those_of_yosys(tmp_path, cell, spoilt):
+    """The LUT's table is made an input, so that the proof holds for every table."""
+    theirs = tools.cell_models("xc7")[0].read_text()
+    ours = QUICK_XC7_CELLS.read_text()
+    ours = ours.replace("I1, I0", "I0, I1").replace("c0, c}", "c, c0}") if spoilt else ours
+    for name, text in (("theirs", theirs), ("ours", ours)):
+        body = re.search(rf"(?s)module {cell}\b(.*?endmodule)", text)[1]
+        body = re.sub(r"#\(parameter.*?\)|parameter.*?;", "", body)
+        body = body.replace("I5);", "I5, input [63:0] INIT);")
+        (tmp_path / f"{name}.v").write_text(f"module {name} {body}")
+    script = "read_verilog theirs.v ours.v; miter -equiv -flatten theirs ours m; "
+    done = tools.run("yosys", ["-p", script + "sat -prove trigger 0 m"], cwd=tmp_path)
+    assert ("SUCCESS" in done.stdout) != spoilt

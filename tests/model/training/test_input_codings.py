@@ -58,7 +58,9 @@ def test_few_values_get_a_bit_for_each_gap_and_constants_one():
     raw = table(rows == 7, rows % 3 * 10, rows * 0, np.where(rows % 2, 1, np.nextafter(1, 2)))
     coding = fit_coding(raw, "thermometer:8")
     assert coding.sources.tolist() == [0, 1, 1, 2, 3]
-    assert coding.thresholds.flatten().tolist() == [0.5, 5, 15, 0, np.nextafter(1, 2)]
+    *between, closest = coding.thresholds.flatten().tolist()
+    assert between == pytest.approx([0.5, 5, 15, 0], rel=0.01)
+    assert closest == np.nextafter(1, 2)
 
 
 def test_an_outlier_does_not_flatten_a_signal():

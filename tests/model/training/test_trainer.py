@@ -217,7 +217,7 @@ def test_four_samples_and_a_signal_are_enough(tmp_path):
         ({"rate": float("nan")}, "--rate must be above 0"),
         ({"dropout": 1}, "--dropout must be from 0"),
         ({"seed": -1}, "--seed must be from 0"),
-        ({"weight_bits": 9}, "1 to 8 bits"),
+        ({"weight_bits": 9}, "from 1 to 8"),
         ({"device": "tpu"}, "names no device"),
         ({"resume": True}, "path of the checkpoint"),
         ({"layers": "c200000k1"}, "use a smaller --batch-size"),
