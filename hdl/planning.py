@@ -18,7 +18,7 @@ from .unrolled import Unrolled
 DEFAULT_PRODUCTS = 512  # a clock, when neither a rate nor a budget is named
 SLOWEST_PRODUCTS = 2  # a clock and a layer; with fewer the control logic is all that is left
 RATE_STEP = 1.03
-PRICE_FACTORS = (6, 200)  # by which a block RAM is made dearer or cheaper, to meet a budget
+PRICE_FACTORS = (2.5, 8, 200)  # by which a block RAM is made dearer or cheaper, to meet a budget
 # Shares of the budget.
 ROUGH_EXCESS = 1.15  # what a rough estimate may take, when the design is in fact within it
 UNROLLED_EXCESS = 1.5  # the same where neurons share adders, which is harder to foresee

@@ -20,11 +20,11 @@ from .level import Findings, OnStep, Stimulus
 from .netlist import simulation_netlist
 from .playback import Recording, compile_core, play
 from .runs import (
+    AFTER_RESET,
     BACK_TO_BACK,
     LONE_FRAME,
-    RESET,
     Run,
-    clocks_to_reset,
+    clocks_a_reset,
     reset_runs,
     steady_frames,
     stream_runs,
@@ -64,7 +64,9 @@ class CoreLevel:
             for part in np.array_split(order, shards)
         ]
         frames = effort.frames_within(effort.STREAM_SECONDS, cost, 4, min(2 * len(inputs), 256))
-        a_reset = effort.RUN_SECONDS + cost * clocks_to_reset(manifest) / manifest.clocks_per_frame
+        a_reset = (
+            2 * effort.RUN_SECONDS + cost * clocks_a_reset(manifest) / manifest.clocks_per_frame
+        )
         resets = effort.frames_within(effort.RESET_SECONDS, a_reset, 1, 2 * len(inputs))
         jobs[-1] += reset_runs(manifest, inputs, resets, stimulus.seed)
         jobs[-1] += stream_runs(manifest, inputs, frames, stimulus.seed)
@@ -117,11 +119,6 @@ class CoreLevel:
 def _time(findings: Findings, manifest: Manifest, run: Run, recording: Recording) -> list[str]:
     """Measure the rate or the latency, if `run` is for that, and say if the manifest differs."""
     ends = recording.answer_clocks[manifest.output.beats - 1 :: manifest.output.beats]
-    # A core that a reset leaves stuck, or slow, would otherwise just be cut short again.
-    if run.name == RESET and (len(recording.starts) or not manifest.load):
-        due = recording.starts[:1].sum() + manifest.latency_clocks
-        if due < run.cut_after and ends[:1].tolist() != [due]:
-            return ["after a reset, the first answer did not come at the manifest's latency"]
     if not len(ends) == len(recording.starts) == len(run.inputs):
         return []
     if run.name == BACK_TO_BACK and len(ends) >= steady_frames(manifest):
@@ -133,7 +130,7 @@ def _time(findings: Findings, manifest: Manifest, run: Run, recording: Recording
                 f"the last answers came {' and '.join(map(str, np.unique(intervals)))} clocks "
                 f"apart, but the manifest says {manifest.clocks_per_frame} clocks a frame"
             ]
-    if run.name == LONE_FRAME:
+    if run.name in (LONE_FRAME, AFTER_RESET):
         findings.latency_clocks = latency = int(ends[0] - recording.starts[0])
         if latency != (promised := manifest.latency_clocks):
             return [f"the latency was {latency} clocks, but the manifest says {promised}"]

@@ -6,7 +6,7 @@ These costs are rough fits to measurements. They choose amounts of work, and nev
 from ..hdl.manifest import Manifest
 
 # What the defaults aim to spend on each kind of input, in seconds of simulation.
-DATA_SECONDS, DIRECTED_SECONDS, STREAM_SECONDS, RESET_SECONDS = 5.0, 2.0, 1.0, 1.0
+DATA_SECONDS, DIRECTED_SECONDS, STREAM_SECONDS, RESET_SECONDS = 5.0, 2.0, 1.0, 1.5
 RUN_SECONDS = 0.003  # to start a run and to judge it
 SHARD_SECONDS = 2.0  # less work than this is not worth a process of its own
 SLOW_MOST_FRAMES = 200

@@ -4,6 +4,7 @@ Inputs here are `[frame, element]` integers as the core takes them: coded, or ra
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from ..hdl.manifest import InputFrame, Manifest
 Inputs = NDArray[np.integer]
 BACK_TO_BACK = "back to back"
 LONE_FRAME = "a lone frame"
-RESET = "reset in mid-frame"
+AFTER_RESET = "after a reset"
 
 
 @dataclass(frozen=True)
@@ -79,36 +80,57 @@ def _frames_to_fill(manifest: Manifest) -> int:
     return frames_in_flight(manifest) + manifest.shared_frames - 1
 
 
-def clocks_to_reset(manifest: Manifest) -> int:
-    """The longest of `reset_runs`."""
-    return load_clocks(manifest) + manifest.latency_clocks + 2 * manifest.clocks_per_frame + 4
+def _clocks_to_fill(manifest: Manifest) -> int:
+    """After so long a wait for an answer to be taken, every stage has stalled."""
+    return manifest.latency_clocks + (len(manifest.stages) + 2) * manifest.clocks_per_frame
+
+
+def clocks_a_reset(manifest: Manifest) -> int:
+    """Roughly, for each pair of `reset_runs`."""
+    return 2 * load_clocks(manifest) + 5 * _clocks_to_fill(manifest)
 
 
 def reset_runs(manifest: Manifest, inputs: Inputs, most: int, seed: int) -> list[Run]:
-    """Up to `most` runs that a reset cuts short, once every stage is busy.
+    """Up to `most` runs that a reset cuts short, each followed by one that fills every buffer.
 
-    A register that misses the reset shows only if it was not at rest, and many leave it for one
-    clock of a frame. So the cuts go through every such clock, if there may be that many.
+    After the last, that is left to `stream_runs`. A register that misses the reset shows only if
+    it was not at rest, and many leave it for one clock of a frame. So the cuts go through every
+    such clock, if there may be that many.
     """
     rng, period = np.random.default_rng([seed, 1]), manifest.clocks_per_frame
-    longest = clocks_to_reset(manifest)
+    frame, loaded = manifest.input, load_clocks(manifest)
+    busy = loaded + manifest.latency_clocks + period + 4
 
-    def cut(name: str, clocks: int, stalled: bool) -> Run:
-        run = unpaused(name, manifest, _some(inputs, _frames_to_fill(manifest) + 4, rng))
-        pauses = _pauses(rng, len(run.stalls), manifest.output.beats, 2 * period)
-        return replace(run, stalls=pauses * stalled, reset_first=True, cut_after=int(clocks))
+    def fresh(name: str, count: int, **changes: Any) -> Run:
+        run = unpaused(name, manifest, _some(inputs, count, rng))
+        return replace(run, reset_first=True, **changes)
 
-    runs = [cut("reset while loading", load_clocks(manifest) // 3 + 1, False)] * bool(manifest.load)
-    count = min(period, 2 * most // 3)
-    runs += [cut(RESET, longest - early, False) for early in rng.permutation(period)[:count]]
-    stalled = rng.integers(0, period + 3, min(max(count // 2, 8), most - count))
-    return runs + [cut("reset while stalled", longest - early, True) for early in stalled]
+    def cut(name: str, clocks: int) -> Run:
+        return fresh(name, _frames_to_fill(manifest) + 4, cut_after=int(clocks))
+
+    def stalled() -> Run:
+        run = cut("reset while stalled", busy + rng.integers(period + 3))
+        return replace(run, stalls=_pauses(rng, len(run.stalls), manifest.output.beats, 2 * period))
+
+    def after() -> Run:
+        run = fresh(AFTER_RESET, _frames_to_fill(manifest) + len(manifest.stages) + 4)
+        run.stalls[manifest.output.beats] = _clocks_to_fill(manifest)
+        return run
+
+    phases = rng.permutation(period)[: max(2 * most // 3, 1)]
+    cuts = [cut("reset in mid-frame", busy + phase) for phase in phases]
+    cuts.append(fresh("reset before TLAST", 1, last=np.zeros(frame.beats, bool)))
+    if frame.beats > 1 and not loaded:
+        short = fresh("reset after an early TLAST", 1, last=np.ones(frame.beats, bool), cut_after=2)
+        cuts.append(replace(short, inputs=_zero_from(frame, short.inputs, frame.width)))
+    cuts += [stalled() for _ in range(min(max(len(phases) // 2, 8), most))]
+    first = [cut("reset while loading", loaded // 3 + 1)] if loaded else []
+    return first + [run for one in cuts[:most] for run in (one, after())][:-1]
 
 
 def stream_runs(manifest: Manifest, inputs: Inputs, frames: int, seed: int) -> list[Run]:
     """Runs, of about `frames` frames in all, that try the handshakes and TLAST, after a reset."""
     rng = np.random.default_rng(seed)
-    period, latency = manifest.clocks_per_frame, manifest.latency_clocks
     depth = _frames_to_fill(manifest)
 
     def some(count: int) -> Inputs:
@@ -119,7 +141,7 @@ def stream_runs(manifest: Manifest, inputs: Inputs, frames: int, seed: int) -> l
         unpaused("stalls", manifest, some(max(frames * 3 // 4, depth + 3))), manifest, rng
     )
     run.gaps[: (depth + 1) * manifest.input.beats] = 0
-    run.stalls[0] = latency + (len(manifest.stages) + 2) * period
+    run.stalls[0] = _clocks_to_fill(manifest)
     misframed = _misframed(manifest, some(max(frames // 4, 3)), rng)
     return [
         replace(run, reset_first=True),

@@ -100,8 +100,8 @@ def test_timing_unlike_the_manifest_fails(design, key, message):
     manifest = json.loads(path.read_text())
     path.write_text(json.dumps(manifest | {key: manifest[key] + 1}))
     result = verify(design.folder, **QUICK)
-    assert (result.mismatches, getattr(result, key)) == (len(result.failures), manifest[key])
-    assert message in result.failures[-1]
+    assert (result.mismatches, getattr(result, key)) == (1, manifest[key])
+    assert message in result.failures[0]
 
 
 def test_slow_checks_take_a_default_limit_and_say_so(design, raw, monkeypatch):
