@@ -20,11 +20,10 @@ SUFFIXES = {"ice40": "bin", "ecp5": "bit", "gowin": "fs"}
 _ERASED = b"\xff"
 _ROUTED, _REPORT = "routed", "report.json"
 _ROUTED_OPTIONS = {"ice40": "--asc", "ecp5": "--textcfg", "gowin": "--write"}
-# On an iCE40 nextpnr's static placer is quicker than its default and gives a faster clock. A chip
-# that is nearly full, or a run that fails, gets the default.
-_STATIC_FILL = 0.95
-# Neither gives up on an iCE40 that is too tight. This is over ten times a usual run.
-_SECONDS_A_LUT, _LEAST_SECONDS = 0.1, 300
+# On an iCE40 nextpnr's static placer is quicker than its default and gives a faster clock, but it
+# hangs on a chip that is nearly full. Such a chip, or a run that fails, gets the default.
+_STATIC_FILL, _STATIC_SECONDS = 0.87, 240
+_ICE40_SECONDS = 900  # the default does not give up on a tight design either
 
 
 @dataclass(frozen=True)
@@ -71,12 +70,13 @@ def place_and_route(design: BoardDesign, seed: int) -> Placement:
 
     options = [_ROUTED_OPTIONS[family], _ROUTED, "--report", _REPORT, "--seed", f"{seed}"]
     options += ["--freq", f"{design.pll.mhz}", "--timing-allow-fail"]
-    log, seconds = (
-        work / "nextpnr.log",
-        _SECONDS_A_LUT * luts + _LEAST_SECONDS if family == "ice40" else None,
-    )
-    static = family == "ice40" and luts <= _STATIC_FILL * design.board.fpga.luts
-    for choice in [("--placer", "static")] * static + [()]:
+    log = work / "nextpnr.log"
+    attempts: list[tuple[list[str], int | None]] = [
+        ([], _ICE40_SECONDS if family == "ice40" else None)
+    ]
+    if family == "ice40" and luts <= _STATIC_FILL * design.board.fpga.luts:
+        attempts.insert(0, (["--placer", "static"], _STATIC_SECONDS))
+    for choice, seconds in attempts:
         try:
             status = nextpnr(log, *options, *choice, check=False, timeout=seconds).returncode
         except ToolError as error:  # it ran out of time

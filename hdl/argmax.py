@@ -65,11 +65,9 @@ class Argmax(wiring.Component):
 
     def __init__(self, plan: ArgmaxPlan) -> None:
         self._plan = plan
+        # On LUT4, synthesis makes a comparison several levels deep, but a subtraction a chain.
+        self._chains = plan.fabric.family.lut_inputs == 4
         super().__init__({"i": In(link(plan.scores.width)), "o": Out(link(plan.output.width))})
-
-    def _beats(self, rival: Value, score: Value) -> Value:
-        """On LUT4, synthesis makes a comparison several levels deep, but a subtraction a chain."""
-        return (score - rival)[-1] if self._plan.fabric.family.lut_inputs == 4 else rival > score
 
     def _tournament(self, m: Module) -> tuple[Value, Value]:
         """The highest score of a beat and its lane, a round a clock."""
@@ -81,7 +79,11 @@ class Argmax(wiring.Component):
             for (score, lane), *rival in batches(players, 2):
                 beaten = Const(0)
                 if rival:
-                    beaten = wire(m, self._beats(rival[0][0], score), "beaten")
+                    beaten = wire(
+                        m,
+                        (score - rival[0][0])[-1] if self._chains else rival[0][0] > score,
+                        "beaten",
+                    )
                     score = Mux(beaten, rival[0][0], score)
                     lane = Mux(beaten, rival[0][1], lane) if len(lane) else lane
                 winners.append((delay(m, score, 1, "best"), delay(m, Cat(lane, beaten), 1, "lane")))
@@ -108,8 +110,12 @@ class Argmax(wiring.Component):
                 m.d.sync += [first.eq(beat.last), gathered.eq(Cat(gathered[len(scores) :], scores))]
                 if lanes > 1:
                     m.d.sync += base.eq(Mux(beat.last, 0, base + lanes))
-                with m.If(first | self._beats(score, best)):
-                    m.d.sync += [best.eq(score), leader.eq(base + winner)]
+                # For a carry chain `best` is kept inverted, which takes a level out of this loop.
+                with m.If(first | (~(score + best)[-1] if self._chains else score > best)):
+                    m.d.sync += [
+                        best.eq(~score if self._chains else score),
+                        leader.eq(base + winner),
+                    ]
             winner, scores, valid = leader, gathered, flag_line(m, valid & beat.last, 1, "whole")[1]
 
         m.d.comb += [self.o.valid.eq(valid), self.o.data[: plan.class_bits].eq(winner)]
