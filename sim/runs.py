@@ -109,7 +109,7 @@ def reset_runs(manifest: Manifest, inputs: Inputs, most: int, seed: int) -> list
         return fresh(name, _frames_to_fill(manifest) + 4, cut_after=int(clocks))
 
     def stalled() -> Run:
-        run = cut("reset while stalled", busy + rng.integers(period + 3))
+        run = cut("reset while stalled", busy + int(rng.integers(period + 3)))
         return replace(run, stalls=_pauses(rng, len(run.stalls), manifest.output.beats, 2 * period))
 
     def after() -> Run:
