@@ -89,7 +89,7 @@ class _Input:
         if batch.dtype is not _BYTE or batch.shape[1:] not in self.good_shapes or not batch.ndim:
             self.coding.frames(batch)
             self.good_shapes.add(batch.shape[1:])
-        return batch.reshape(-1, self.size)
+        return batch if batch.ndim == 2 else batch.reshape(-1, self.size)
 
 
 class _Model:

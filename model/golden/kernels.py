@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from .program import COUNT_SHORT, MULTIPLY, MULTIPLY_SHORT, POOL, Coder, Program
+from .program import COUNT_SHORT, COUNT_WORDS, MULTIPLY, MULTIPLY_SHORT, POOL, Coder, Program
 from .vectors import (
     CELL_BITS,
     CELL_SHIFT,
@@ -21,6 +21,7 @@ from .vectors import (
     add_mismatches,
     add_products,
     add_short_products,
+    add_word_mismatches,
     load,
     load_word,
     no_counts,
@@ -116,6 +117,28 @@ def _count(strips: Any, source: int, taps: Any, weights: Any) -> Any:
 
 
 @_inner
+def _count_words_of_four(strips: Any, rows: Any, taps: Any, weights: Any) -> Any:
+    at_a, at_b, at_c, at_d = rows[0].source, rows[1].source, rows[2].source, rows[3].source
+    a = b = c = d = no_sums()
+    for index in range(len(taps)):
+        start, tap = 4 * index * LANES, peek(taps, index)
+        a = add_word_mismatches(a, weights, start, strips, at_a + tap)
+        b = add_word_mismatches(b, weights, start, strips, at_b + tap)
+        c = add_word_mismatches(c, weights, start, strips, at_c + tap)
+        d = add_word_mismatches(d, weights, start, strips, at_d + tap)
+    return a, b, c, d
+
+
+@_inner
+def _count_words(strips: Any, source: int, taps: Any, weights: Any) -> Any:
+    sums = no_sums()
+    for index in range(len(taps)):
+        at = source + peek(taps, index)
+        sums = add_word_mismatches(sums, weights, 4 * index * LANES, strips, at)
+    return sums
+
+
+@_inner
 def _multiply(strips: Any, source: int, taps: Any, weights: Any) -> Any:
     sums = no_sums()
     for index in range(len(taps)):
@@ -130,27 +153,38 @@ def _short_products(program: Program, stage: Any, rows: Any, strips: Any) -> Non
         weights = program.weights[stage.weights + 2 * first * len(taps) :]
         biases = shorten(load(program.biases, stage.biases + first))
         cell, used = first // CELL_BITS, min(LANES, stage.channels - first)
-        for row in range(len(rows)):
-            excess, window = biases, strips[rows[row].source :]
+        for row in range(0, len(rows), 2):  # two share each load of weights; an odd one runs twice
+            one, other = rows[row], rows[min(row + 1, len(rows) - 1)]
+            cells_a, cells_b = strips[one.source :], strips[other.source :]
+            a = b = biases
             for index in range(len(taps)):
                 start, tap = 2 * index * LANES, peek(taps, index)
-                excess = add_short_products(excess, weights, start, window, tap)
-            store_signs(strips, rows[row].target + cell, excess, used)
+                a = add_short_products(a, weights, start, cells_a, tap)
+                b = add_short_products(b, weights, start, cells_b, tap)
+            store_signs(strips, one.target + cell, a, used)
+            store_signs(strips, other.target + cell, b, used)
 
 
 @_helper
 def _neurons(program: Program, stage: Any, rows: Any, strips: Any, scoring: bool) -> None:
     """One group of neurons at a time, so that its weights stay in the nearest cache."""
     taps, scale = program.taps[stage.taps : stage.taps + stage.tap_count], stage.scale
-    integers = stage.kind == MULTIPLY
-    in_fours = len(rows) // 4 * 4 if stage.kind == COUNT_SHORT else 0
+    integers, words = stage.kind == MULTIPLY, stage.kind == COUNT_WORDS
+    lane_bytes = 4 if integers or words else 1
+    in_fours = len(rows) // 4 * 4 if stage.kind == COUNT_SHORT or (words and not scoring) else 0
     for first in range(0, stage.channels, LANES):
-        weights = program.weights[stage.weights + first * len(taps) * (4 if integers else 1) :]
+        weights = program.weights[stage.weights + first * len(taps) * lane_bytes :]
         biases = load(program.biases, stage.biases + first)
         cell, used = first // CELL_BITS, min(LANES, stage.channels - first)
         short_biases = shorten(biases)
         for index in range(0, in_fours, 4):
             four = rows[index:]
+            if words:
+                totals = _count_words_of_four(strips, four, taps, weights)
+                for which in range(4):
+                    excess = scale_and_add(totals[which], scale, biases, 0)
+                    store_signs(strips, four[which].target + cell, excess, used)
+                continue
             counts = _count_four(strips, four, taps, weights)
             for which in range(4):
                 signs = scale_and_add(counts[which], scale, short_biases, four[which].offset)
@@ -159,6 +193,8 @@ def _neurons(program: Program, stage: Any, rows: Any, strips: Any, scoring: bool
             row = rows[index]
             if integers:
                 sums = _multiply(strips, row.source, taps, weights)
+            elif words:
+                sums = _count_words(strips, row.source, taps, weights)
             else:
                 sums = _count(strips, row.source, taps, weights)
             excess = scale_and_add(sums, scale, biases, row.offset)

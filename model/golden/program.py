@@ -16,10 +16,10 @@ from ..checks import Shape
 from ..coding import InputCoding, Levels
 from ..layers import NO_PADDING, Conv, Layer, Pool
 from ..network import Network
-from .vectors import CELL_BITS, CELL_SHIFT, LANES, ZERO_CELL
+from .vectors import CELL_BITS, CELL_SHIFT, LANES, WORD_CELLS, ZERO_CELL, cpu_has
 
 # Kinds of stage. The short ones need only the sign of each excess, and find it in 16 bits.
-INPUT, COUNT, COUNT_SHORT, POOL, MULTIPLY, MULTIPLY_SHORT = range(6)
+INPUT, COUNT, COUNT_SHORT, COUNT_WORDS, POOL, MULTIPLY, MULTIPLY_SHORT = range(7)
 GROUP_BYTES = LANES // CELL_BITS
 CACHE_BYTES = 2**18  # for the strips of the samples that go through a layer together
 MOST_SAMPLES = 64
@@ -86,6 +86,11 @@ def _nibbles(bits: NDArray[np.bool_]) -> NDArray[np.uint8]:
     return nibbles
 
 
+def _words(bits: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    halves = _pad_last(_nibbles(bits), WORD_CELLS).reshape(len(bits), -1, 2, WORD_CELLS // 2)
+    return np.asarray(halves[:, :, 0] | halves[:, :, 1] << CELL_BITS, np.uint8)
+
+
 def _pixel(bits: NDArray[np.bool_]) -> NDArray[np.uint8]:
     return (_nibbles(_pad_last(bits, LANES)) << CELL_SHIFT).astype(np.uint8)
 
@@ -99,7 +104,12 @@ def _kind(layer: Layer, levels: Levels) -> int:
     if isinstance(layer, Pool):
         return POOL
     ternary = layer.weights.min() >= -1 and layer.weights.max() <= 1
-    return COUNT if levels.bits == 1 and ternary else MULTIPLY
+    if levels.bits > 1 or not ternary:
+        return MULTIPLY
+    # With a popcount of wide vectors, a word costs under three cells. It cannot hold zeros.
+    has_zeros = layer.pad_value == 0 and any(layer.padding)
+    pays = layer.weights.shape[3] > 2 * CELL_BITS and cpu_has("avx512vpopcntdq")
+    return COUNT_WORDS if pays and not has_zeros else COUNT
 
 
 def _pad_pixel(layer: Layer, kind: int, levels: Levels) -> NDArray[np.uint8]:
@@ -151,6 +161,11 @@ def _work(layer: Layer, kind: int, frame: _Frame, levels: Levels, scoring: bool)
         return _Work(kind, corners, taps, _by_lane(pairs), biases)
     # A zero weight is the mean of +1 and -1, so a pruned layer walks its window twice.
     planes = [layer.weights > 0] + ([] if layer.weights.all() else [layer.weights >= 0])
+    if kind == COUNT_WORDS:
+        words = np.hstack([_words(plane) for plane in planes])
+        taps = (pixels + np.arange(0, -(-frame.shape[2] // CELL_BITS), WORD_CELLS)).ravel()
+        walks, biases = np.tile(taps, len(planes)), layer.matrix.shape[1] - thresholds
+        return _Work(kind, corners, walks, _by_lane(words), biases, -2 // len(planes))
     cells = np.hstack([_nibbles(plane).reshape(layer.neurons, -1, 1) for plane in planes])
     taps = (pixels + np.arange(-(-frame.shape[2] // CELL_BITS))).ravel()
     # The spare bits of a pixel's last cell match the weights' spare bits, unless it is a zero cell.

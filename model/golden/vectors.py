@@ -1,7 +1,8 @@
 """Vectors of 64 lanes for numba, which LLVM lowers to whatever SIMD the CPU has.
 
 One lane is one neuron. Bits travel in *cells*: a byte that holds four of them, shifted left by
-two, or `ZERO_CELL` for four zeros. A vector of weights holds four bits a lane, unshifted.
+two, or `ZERO_CELL` for four zeros. A vector of weights holds four bits a lane, unshifted, or the 32
+of a *word*: eight cells, the second four in the high halves of the first four's bytes.
 No function here checks bounds.
 """
 
@@ -10,6 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 LANES = 64
@@ -17,6 +19,7 @@ CELL_BITS = 4
 CELL_SHIFT = 2  # a cell times eight, which x86 addressing does for free, is its table's offset
 ZERO_CELL = 1 << CELL_BITS + CELL_SHIFT
 STEPS_BEFORE_OVERFLOW = 255 // CELL_BITS
+WORD_CELLS = 8
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
@@ -34,6 +37,11 @@ class _VectorModel(models.PrimitiveModel):
 
 
 _BYTES, _SHORT_SUMS, _SUMS = Vector(8), Vector(16), Vector(32)
+
+
+def cpu_has(feature: str) -> bool:
+    """Whether numba compiles for a CPU with this feature, as LLVM names it."""
+    return f"+{feature}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -130,7 +138,7 @@ def no_sums(context: Any, builder: Any) -> Any:
 @_operation(_BYTES)
 def add_mismatches(context: Any, builder: Any, counts: Any, weights: Any, cell: Any) -> Any:
     """`counts + popcount(weights ^ cell)` in each lane. Half of a zero cell's bits mismatch."""
-    if "+avx2" in context.codegen().magic_tuple()[2].split(","):
+    if cpu_has("avx2"):
         return builder.add(counts, _look_up_mismatches(builder, weights, cell))
     bits = _splat(builder, builder.lshr(cell, _I8(CELL_SHIFT)), _I8)
     mismatches = _call(builder, f"llvm.ctpop.v{LANES}i8", builder.xor(weights, bits))
@@ -155,6 +163,18 @@ def _look_up_mismatches(builder: Any, weights: Any, cell: Any) -> Any:
         for at in (0, 32)
     )
     return _pick(builder, low, range(LANES), high)
+
+
+@_operation(_SUMS)
+def add_word_mismatches(
+    context: Any, builder: Any, sums: Any, weights: Any, start: Any, frames: Any, at: Any
+) -> Any:
+    """`sums + popcount(weights ^ word)` in each lane, for the cells at `frames[at]`, none zero."""
+    cells = builder.load(_at(builder, frames, at, _I64), align=1)
+    halves = (builder.lshr(cells, _I64(CELL_SHIFT + shift)) for shift in (0, 32 - CELL_BITS))
+    word = _splat(builder, builder.or_(*halves), _I32)
+    differing = builder.xor(_load(builder, weights, start, _I32, LANES), word)
+    return builder.add(sums, _call(builder, f"llvm.ctpop.v{LANES}i32", differing))
 
 
 @_operation(lambda sums, counts: sums)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import golden
 from ..checks import Shape
 from ..errors import InputError
 from ..network import Network
@@ -127,6 +126,8 @@ class Comparison:
 
     def __call__(self, raw: Array) -> tuple[NDArray[np.int64], tuple[Difference, ...]]:
         """The network's classes, and where it differs from the source."""
+        from .. import golden  # numba is slow to load, and a refused file does not need it
+
         seen: Counter[tuple[str, Cause]] = Counter()
         wrong: Counter[tuple[str, Cause]] = Counter()
         classes = []

@@ -11,6 +11,13 @@ import pytest
 from support import reference
 from support.networks import conv, make_network, pool, random_network, random_samples
 from xnorforge.model import Conv, InputCoding, InputError, Network, Pool, Scores, golden
+from xnorforge.model.golden import program
+
+
+@pytest.fixture(params=["cells", "words"])
+def either_layout(request, monkeypatch):
+    """The CPU picks one layout of the weights, but any CPU can run both."""
+    monkeypatch.setattr(program, "cpu_has", lambda feature: request.param == "words")
 
 
 def check(network, raw, **options):
@@ -33,13 +40,15 @@ def bits(*rows):
 
 
 @pytest.mark.parametrize("seed", range(120))
+@pytest.mark.usefixtures("either_layout")
 def test_random_networks_equal_the_reference(seed):
     network = random_network(seed, width=150)
     check(network, random_samples(network, (1, 3, 4, 71)[seed // 4 % 4], seed))
 
 
-@pytest.mark.parametrize("size", [1, 3, 63, 64, 65, 251, 252, 253, 255, 256, 593])
+@pytest.mark.parametrize("size", [1, 3, 9, 31, 32, 33, 63, 64, 65, 251, 252, 253, 255, 256, 593])
 @pytest.mark.parametrize("pruned", [0, 0.4])
+@pytest.mark.usefixtures("either_layout")
 def test_sizes_around_cells_lanes_and_byte_counters(size, pruned):
     network = make_network(size, [size, 129, 62], pruned=pruned)
     check(network, random_samples(network, 9))
@@ -47,6 +56,7 @@ def test_sizes_around_cells_lanes_and_byte_counters(size, pruned):
 
 @pytest.mark.parametrize("channels", [5, 33, 64, 70, 131])
 @pytest.mark.parametrize("pad_value", [-1, 0, 1])
+@pytest.mark.usefixtures("either_layout")
 def test_convolutions_and_pools_on_many_channels(channels, pad_value):
     padded = conv(channels, 3, padding=1, pad_value=pad_value)
     layers = [padded, pool(2, 1, padding=1), padded, pool(2)]
@@ -56,6 +66,7 @@ def test_convolutions_and_pools_on_many_channels(channels, pad_value):
 
 @pytest.mark.parametrize("fan_in", [63, 64, 255, 256, 16380, 16381, 16384, 70001])
 @pytest.mark.parametrize("zeros", [0, 1])
+@pytest.mark.usefixtures("either_layout")
 def test_extreme_sums_and_thresholds(fan_in, zeros):
     weights = np.ones((8, fan_in))
     weights[:, :zeros] = 0
