@@ -77,9 +77,9 @@ def test_a_real_build_for_each_family(tmp_path, board):
 
 def test_a_budget_is_for_the_whole_chip_and_buys_speed():
     small, large = (
-        plan_for_board(NETWORK, "icebreaker", max_luts=n, max_brams=2) for n in (1000, 2000)
+        plan_for_board(NETWORK, "icebreaker", max_luts=n, max_brams=2) for n in (1050, 2000)
     )
-    assert small.luts <= 1000 < large.luts <= 2000
+    assert small.luts <= 1050 < large.luts <= 2000
     assert max(small.area.brams, large.area.brams) <= 2
     assert large.frames_per_second > 2 * small.frames_per_second
 
