@@ -60,7 +60,7 @@ def _coverage(result: "VerifyResult") -> str | None:
     return (
         f"{sum(layer.toggled for layer in layers):,} of {sum(layer.neurons for layer in layers):,} "
         f"seen on and off, {sum(layer.on_edge or 0 for layer in layers):,} on and next to their "
-        f"thresholds{f'; {constant:,} are constant or unused' if constant else ''}"
+        f"thresholds{f'; {constant:,} constant or unused' if constant else ''}"
     )
 
 
