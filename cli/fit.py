@@ -64,7 +64,6 @@ def fit(
     from ..hdl import tools
     from ..model.checks import require
     from ..model.files import write_atomically
-    from ..model.training.settings import validation_share
     from .codesign.journal import Journal, search_name
     from .codesign.plot import plot
     from .codesign.search import Search, check_training
@@ -82,8 +81,7 @@ def fit(
     tools.require("verilator")
 
     name = search_name(data, board, fps=fps, max_luts=max_luts, seed=seed, augment=augment)
-    held_out = len(data.train) * validation_share(len(data.train))
-    journal = Journal(Path(folder) / name, seed, held_out)
+    journal = Journal(Path(folder) / name, seed)
     on_step(f"Searching for the {board.name}; accuracies are on the validation part")
     search = Search(data, sizer, journal, minutes, started, seed, augment, device, on_note, watch)
     tried = search.run()

@@ -21,8 +21,8 @@ from .sizing import Estimate
 
 ROUNDS = ("search", "runoff", "final")
 _RANDOM_TRIALS = 6
-# What half the LUTs, or twice the rate, is worth in standard errors of the validation accuracy.
-_WORTH_OF_HALVING = 0.1
+# What half the LUTs, or twice the rate, is worth in accuracy: one of 2,000 validation samples.
+_WORTH_OF_HALVING = 0.0005
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def search_name(data: Data, board: Board, **request: object) -> str:
 class Journal:
     """A study for each round. Trials record their time as they go, so a kill loses little."""
 
-    def __init__(self, folder: Path, seed: int, validation_samples: float) -> None:
+    def __init__(self, folder: Path, seed: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, path = folder, folder / "journal.log"
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -65,7 +65,7 @@ class Journal:
             )
             for name in ROUNDS
         }
-        self._seed, self._validation_samples = seed, validation_samples
+        self._seed = seed
 
     def ask(self, round: str) -> optuna.Trial:
         study = self.studies[round]
@@ -107,7 +107,7 @@ class Journal:
         return [trial for name in rounds for trial in self.studies[name].get_trials(deepcopy=False)]
 
     def ranked(self, *rounds: str) -> list[Tried]:
-        """The networks of these rounds, the best first. Cost decides only within the noise."""
+        """The networks of these rounds, the best first. Cost decides between close ones."""
         found = [
             Tried(
                 name,
@@ -121,13 +121,10 @@ class Journal:
             for trial in self.trials(name)
             if trial.value is not None and (facts := trial.user_attrs.get("tried"))
         ]
-        samples = self._validation_samples
-        best = max((tried.validation_accuracy for tried in found), default=0)
-        noise = math.sqrt(max(best * (1 - best), 1 / samples) / samples)
 
         def shortfall(tried: Tried) -> float:
             cost = math.log2(tried.estimate.luts / tried.estimate.frames_per_second)
-            return _WORTH_OF_HALVING * noise * cost - tried.validation_accuracy
+            return _WORTH_OF_HALVING * cost - tried.validation_accuracy
 
         return sorted(found, key=shortfall)
 

@@ -145,7 +145,7 @@ def test_with_no_time_the_smallest_network_is_still_trained(data, runs, compiled
 def test_processes_share_trials_time_and_claims(tmp_path, monkeypatch):
     clock = iter([0, 5, 10, 20, 100, 101])  # two trials at once, a pause, and a third
     monkeypatch.setattr(journal_module, "time", SimpleNamespace(time=lambda: next(clock)))
-    one, other = Journal(tmp_path, 0, 100), Journal(tmp_path, 0, 100)
+    one, other = Journal(tmp_path, 0), Journal(tmp_path, 0)
     first, second = one.ask("search"), other.ask("search")
     assert first.suggest_float("x", 0, 1) != second.suggest_float("x", 0, 1)
     one.drop(first)
@@ -158,9 +158,9 @@ def test_processes_share_trials_time_and_claims(tmp_path, monkeypatch):
         assert theirs
 
 
-@pytest.mark.parametrize(("slow_accuracy", "winner"), [(0.9835, "quick"), (0.987, "slow")])
+@pytest.mark.parametrize(("slow_accuracy", "winner"), [(0.984, "quick"), (0.986, "slow")])
 def test_a_much_slower_network_must_be_clearly_better(tmp_path, slow_accuracy, winner):
-    journal, network = Journal(tmp_path, 0, 2000), make_network(4, [2])
+    journal, network = Journal(tmp_path, 0), make_network(4, [2])
     for name, rate, accuracy in (("slow", 600, slow_accuracy), ("quick", 18_000, 0.9825)):
         estimate = Estimate(4000, 20, rate)
         journal.record(journal.ask("runoff"), Recipe(name), estimate, 1, network, accuracy)
