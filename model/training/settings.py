@@ -11,8 +11,6 @@ from .modules import MAX_WEIGHT_BITS
 MAX_EPOCHS = 100_000
 MAX_BATCH_ELEMENTS = 2**29  # in all of a batch's layers; each takes several floats
 _FEW_SAMPLES = 5000
-_VALIDATION_SHARE = 0.1
-_VALIDATION_SAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -57,10 +55,6 @@ def check_options(
         f"--weight-bits must be from 1 to {MAX_WEIGHT_BITS}, not {weight_bits}",
     )
     require(0 <= dropout <= 0.9, f"--dropout must be from 0 to 0.9, not {dropout}")
-
-
-def validation_share(samples: int) -> float:
-    return min(_VALIDATION_SHARE, _VALIDATION_SAMPLES / samples)
 
 
 def default_layers(samples: int) -> str:

@@ -39,12 +39,13 @@ from .settings import (
     default_epochs,
     default_layers,
     require_memory,
-    validation_share,
 )
 from .start import Init, Start
 from .tp_admm import TpAdmm
 
 METHODS: dict[str, type[Method]] = {"ste": Method, "bdnn": Bdnn, "tp-admm": TpAdmm}
+_VALIDATION_SHARE = 0.1
+_VALIDATION_SAMPLES = 2000
 
 
 def train(
@@ -90,7 +91,9 @@ def train(
         raise InputError(
             f"training needs labels of at least two classes, and {data.name} lacks them"
         )
-    rows, held = stratified_split(labels, validation_share(len(raw)), seed)
+    rows, held = stratified_split(
+        labels, min(_VALIDATION_SHARE, _VALIDATION_SAMPLES / len(raw)), seed
+    )
     validation: Samples = data.train.take(held)
 
     start = None if init is None else Start.read(init)
